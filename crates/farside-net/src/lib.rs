@@ -1,0 +1,1 @@
+//! Moves bytes and active messages between nodes.

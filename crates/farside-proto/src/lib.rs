@@ -1,0 +1,1 @@
+//! Farside's pure logic: no I/O, clock or unsafe code.

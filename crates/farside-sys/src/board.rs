@@ -1,0 +1,153 @@
+//! The board: the shared page where a node's PEs and their supervisor say how they are doing.
+//!
+//! Every field is an atomic whose zero is the initial state, so a fresh memory file is a valid
+//! board and a process that dies half way through a write harms nobody.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
+
+/// Why a job is ending. The first to be posted stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ending {
+    pub cause: Cause,
+    /// The PE that ended the job.
+    pub pe: u32,
+    /// The exit status that the ending asks for.
+    pub status: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// A PE called `shmem_global_exit`.
+    GlobalExit = 1,
+    /// A PE found a mistake in the program. It prints the message.
+    Mistake,
+    /// A PE got a fatal signal, and the status is 128 plus its number. The PE prints the message
+    /// if it can, and then marks the board [explained](Header::explained).
+    Crash,
+    /// The supervisor ended the job, and prints the reason.
+    Supervisor,
+}
+
+impl Ending {
+    fn encode(self) -> u64 {
+        u64::from(self.pe) << 16 | u64::from(self.status) << 8 | self.cause as u64
+    }
+
+    fn decode(word: u64) -> Option<Self> {
+        let cause = match word as u8 {
+            0 => return None,
+            1 => Cause::GlobalExit,
+            2 => Cause::Mistake,
+            3 => Cause::Crash,
+            _ => Cause::Supervisor,
+        };
+        Some(Self {
+            cause,
+            pe: (word >> 16) as u32,
+            status: (word >> 8) as u8,
+        })
+    }
+}
+
+/// What concerns the whole node.
+#[repr(C, align(128))]
+pub struct Header {
+    pub(crate) protocol: AtomicU32,
+    pub(crate) seats: AtomicU32,
+    ending: AtomicU64,
+    /// Set once the message for the ending has been printed.
+    pub explained: AtomicBool,
+    /// Set once some PE has said why an allocation failed.
+    pub allocation_reported: AtomicBool,
+    /// Set once some PE has warned of a stall.
+    pub stall_reported: AtomicBool,
+    /// The deadlock detector's current question, which every waiting PE answers on its seat.
+    pub probe: AtomicU64,
+}
+
+impl Header {
+    pub fn ending(&self) -> Option<Ending> {
+        Ending::decode(self.ending.load(Acquire))
+    }
+
+    pub(crate) fn post_ending(&self, ending: Ending) -> bool {
+        self.ending
+            .compare_exchange(0, ending.encode(), AcqRel, Acquire)
+            .is_ok()
+    }
+}
+
+/// Where a PE is in the library's life cycle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// It has not called `shmem_init`, and may not be an OpenSHMEM program at all.
+    Outside,
+    /// It is between `shmem_init` and the last `shmem_finalize`.
+    Running,
+    /// It has finalized, so nobody depends on it.
+    Finalized,
+}
+
+const EXITED: u32 = 1 << 8;
+const TESTIMONY_BYTES: usize = 984;
+
+/// What concerns one PE.
+#[repr(C, align(128))]
+pub struct Seat {
+    phase: AtomicU32,
+    exit: AtomicU32,
+    /// The PE's number in the job.
+    pub pe: AtomicU32,
+    /// How stuck the PE is, in the deadlock detector's encoding.
+    pub stall: AtomicU64,
+    /// The latest probe after which all of the PE's waits were still unsatisfied.
+    pub answered: AtomicU64,
+    testimony_len: AtomicU32,
+    testimony: [AtomicU8; TESTIMONY_BYTES],
+}
+
+impl Seat {
+    pub fn phase(&self) -> Phase {
+        match self.phase.load(Acquire) {
+            0 => Phase::Outside,
+            1 => Phase::Running,
+            _ => Phase::Finalized,
+        }
+    }
+
+    pub fn set_phase(&self, phase: Phase) {
+        self.phase.store(phase as u32, Release);
+    }
+
+    /// The status with which the PE's process exited, once the supervisor has seen it do so.
+    pub fn exit_status(&self) -> Option<u8> {
+        let exit = self.exit.load(Acquire);
+        (exit & EXITED != 0).then_some(exit as u8)
+    }
+
+    /// For the supervisor: tells those who wait for this PE that it is gone.
+    pub fn set_exited(&self, status: u8) {
+        self.exit.store(EXITED | u32::from(status), Release);
+    }
+
+    /// Leaves this PE's side of a story for the PE that prints it. A long text is cut.
+    pub fn testify(&self, text: &str) {
+        for (slot, byte) in self.testimony.iter().zip(text.bytes()) {
+            slot.store(byte, Relaxed);
+        }
+        self.testimony_len
+            .store(text.len().min(TESTIMONY_BYTES) as u32, Release);
+    }
+
+    pub fn testimony(&self) -> Option<String> {
+        let len = self.testimony_len.load(Acquire) as usize;
+        let bytes: Vec<u8> = self
+            .testimony
+            .iter()
+            .take(len)
+            .map(|b| b.load(Relaxed))
+            .collect();
+        (len > 0).then(|| String::from_utf8_lossy(&bytes).into_owned())
+    }
+}

@@ -1,0 +1,168 @@
+//! One node's share of a job: its memory file, its board, and the ticket that admits a PE.
+
+use crate::board::{Ending, Header, Seat};
+use crate::mapping::Mapping;
+use rustix::event::{EventfdFlags, eventfd};
+use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
+use rustix::process::{Resource, getrlimit};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
+use std::sync::atomic::Ordering::Relaxed;
+use std::{fmt, io};
+
+/// The environment variable that carries a [`Ticket`].
+pub const TICKET_VARIABLE: &str = "FARSIDE_TICKET";
+
+/// The most PEs that one node can hold.
+pub const MAX_PES_PER_NODE: u32 = 4096;
+
+/// Changes whenever a launcher and a library of different builds could misread each other.
+const PROTOCOL: u32 = 1;
+
+/// Where each kind of memory starts in the node's file. The file is sparse, so the gaps are free.
+pub mod layout {
+    /// The teams' mailboxes.
+    pub const ARENA: u64 = 1 << 30;
+    /// Each PE's global variables, one after another.
+    pub const GLOBALS: u64 = 1 << 40;
+    /// Each PE's symmetric heap, one after another.
+    pub const HEAPS: u64 = 1 << 46;
+    pub const END: u64 = 1 << 48;
+}
+
+/// The memory and the board that the PEs of one node share. Nothing here has a name in a file
+/// system, so it all vanishes with the last process that holds it.
+#[derive(Debug)]
+pub struct Node {
+    memory: OwnedFd,
+    bell: OwnedFd,
+    board: Mapping,
+    seats: usize,
+}
+
+impl Node {
+    /// Creates the memory for a node whose seats hold these PEs, in ascending order. The
+    /// descriptors close on exec.
+    pub fn create(pes: &[u32]) -> io::Result<Self> {
+        if pes.is_empty() || pes.len() > MAX_PES_PER_NODE as usize {
+            let count = pes.len();
+            let text = format!("a node holds 1 to {MAX_PES_PER_NODE} PEs, not {count}");
+            return Err(io::Error::other(text));
+        }
+        if getrlimit(Resource::Fsize)
+            .current
+            .is_some_and(|limit| limit < layout::END)
+        {
+            return Err(io::Error::other(
+                "the file size limit also applies to shared memory: lift it with `ulimit -f unlimited`",
+            ));
+        }
+        let memory = memfd_create("farside", MemfdFlags::CLOEXEC)?;
+        ftruncate(&memory, layout::END)?;
+        let node = Self::map(memory, eventfd(0, EventfdFlags::CLOEXEC)?, pes.len())?;
+        node.header().protocol.store(PROTOCOL, Relaxed);
+        node.header().seats.store(pes.len() as u32, Relaxed);
+        for (seat, &pe) in node.seats().iter().zip(pes) {
+            seat.pe.store(pe, Relaxed);
+        }
+        Ok(node)
+    }
+
+    /// Opens a node that another process created.
+    pub fn open(memory: OwnedFd, bell: OwnedFd) -> io::Result<Self> {
+        let mut words = [0; 8];
+        rustix::io::pread(&memory, &mut words, 0)?;
+        let word = |at: usize| u32::from_ne_bytes(std::array::from_fn(|i| words[at + i]));
+        if word(0) != PROTOCOL {
+            return Err(io::Error::other(
+                "the launcher and the program's library come from different versions of Farside",
+            ));
+        }
+        Self::map(memory, bell, word(4) as usize)
+    }
+
+    fn map(memory: OwnedFd, bell: OwnedFd, seats: usize) -> io::Result<Self> {
+        let len = size_of::<Header>() + seats * size_of::<Seat>();
+        let board = Mapping::shared(&memory, 0, len, 0)?;
+        Ok(Self {
+            memory,
+            bell,
+            board,
+            seats,
+        })
+    }
+
+    pub fn memory(&self) -> BorrowedFd<'_> {
+        self.memory.as_fd()
+    }
+
+    /// Becomes readable when the job is ending, and stays so: poll it, but never read it.
+    pub fn bell(&self) -> BorrowedFd<'_> {
+        self.bell.as_fd()
+    }
+
+    pub fn header(&self) -> &Header {
+        // SAFETY: the mapping starts with a header, which is all atomics and valid for any bytes.
+        unsafe { &*(self.board.start() as *const Header) }
+    }
+
+    pub fn seats(&self) -> &[Seat] {
+        let first = (self.board.start() + size_of::<Header>()) as *const Seat;
+        // SAFETY: `map` made room for this many seats, which are all atomics too.
+        unsafe { std::slice::from_raw_parts(first, self.seats) }
+    }
+
+    /// Posts `ending` unless there is one already, and says whether it did. The others carry on
+    /// until [`ring`](Self::ring), which leaves time to explain it.
+    pub fn claim_ending(&self, ending: Ending) -> bool {
+        self.header().post_ending(ending)
+    }
+
+    /// Tells the supervisor that the job is ending, and every PE to flush its files and exit.
+    pub fn ring(&self) {
+        // An eventfd refuses a write only when its count is about to overflow.
+        let _ = rustix::io::write(&self.bell, &1u64.to_ne_bytes());
+    }
+}
+
+/// What a supervisor tells a PE, in [`TICKET_VARIABLE`]. The descriptors are inherited, also
+/// through wrappers such as a debugger or a script.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket {
+    /// The number of PEs in the whole job.
+    pub pes: u32,
+    /// This PE's index in [`Node::seats`].
+    pub seat: u32,
+    pub memory: RawFd,
+    pub bell: RawFd,
+    /// The reading end of a pipe that only the supervisor can write. A PE dies when it closes.
+    pub lifeline: RawFd,
+}
+
+impl fmt::Display for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            pes,
+            seat,
+            memory,
+            bell,
+            lifeline,
+        } = self;
+        write!(f, "{pes},{seat},{memory},{bell},{lifeline}")
+    }
+}
+
+impl Ticket {
+    pub fn parse(text: &str) -> Option<Self> {
+        let numbers: Option<Vec<u32>> = text.split(',').map(|n| n.parse().ok()).collect();
+        let &[pes, seat, memory, bell, lifeline] = numbers?.as_slice() else {
+            return None;
+        };
+        Some(Self {
+            pes,
+            seat,
+            memory: memory.try_into().ok()?,
+            bell: bell.try_into().ok()?,
+            lifeline: lifeline.try_into().ok()?,
+        })
+    }
+}

@@ -1,0 +1,6 @@
+//! What Farside needs from Linux.
+
+pub mod board;
+pub mod futex;
+pub mod job;
+pub mod mapping;

@@ -1,0 +1,73 @@
+//! Owned ranges of address space.
+
+use rustix::mm::{self, Advice, MapFlags, ProtFlags};
+use std::io;
+use std::os::fd::AsFd;
+
+pub(crate) const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
+
+/// The size of a transparent huge page, on the machines where it matters.
+pub const HUGE_PAGE: usize = 2 << 20;
+
+pub fn page_size() -> usize {
+    rustix::param::page_size()
+}
+
+/// A range of address space, unmapped on drop. It lends no reference to its bytes, because other
+/// processes may write them.
+#[derive(Debug)]
+pub struct Mapping {
+    start: usize,
+    len: usize,
+}
+
+impl Mapping {
+    /// Maps `len` bytes of `file` from `offset`, at `hint` if that is free. Pages are committed
+    /// on touch. Core dumps leave the range out, since dumping a hole would commit it.
+    pub fn shared(file: impl AsFd, offset: u64, len: usize, hint: usize) -> io::Result<Self> {
+        let flags = MapFlags::SHARED | MapFlags::NORESERVE;
+        // SAFETY: without MAP_FIXED the kernel picks a range that nothing else uses.
+        let start = unsafe { mm::mmap(hint as _, len, READ_WRITE, flags, file, offset)? };
+        // SAFETY: the advice concerns core dumps only, so a refusal is harmless too.
+        let _ = unsafe { mm::madvise(start, len, Advice::LinuxDontDump) };
+        Ok(Self {
+            start: start as usize,
+            len,
+        })
+    }
+
+    /// Maps `len` private zero bytes, committed on touch.
+    pub fn private(len: usize) -> io::Result<Self> {
+        Self::anonymous(len, READ_WRITE)
+    }
+
+    /// Takes `len` bytes of address space and no memory.
+    pub fn reserve(len: usize) -> io::Result<Self> {
+        Self::anonymous(len, ProtFlags::empty())
+    }
+
+    fn anonymous(len: usize, protection: ProtFlags) -> io::Result<Self> {
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
+        // SAFETY: without MAP_FIXED the kernel picks a range that nothing else uses.
+        let start = unsafe { mm::mmap_anonymous(std::ptr::null_mut(), len, protection, flags)? };
+        Ok(Self {
+            start: start as usize,
+            len,
+        })
+    }
+
+    pub fn start(&self) -> usize {
+        self.start
+    }
+
+    pub fn range(&self) -> std::ops::Range<usize> {
+        self.start..self.start + self.len
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the range is ours, and whoever derives pointers from it keeps it alive.
+        let _ = unsafe { mm::munmap(self.start as _, self.len) };
+    }
+}

@@ -1,0 +1,1 @@
+//! Tests that compile and launch real programs.
