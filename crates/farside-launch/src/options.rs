@@ -1,0 +1,80 @@
+//! The launcher's command line.
+
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+/// What to run, and how.
+#[derive(Clone, Debug, clap::Args)]
+#[command(args_override_self = true)]
+pub struct Options {
+    /// Number of PEs, also spelled -np [default: one for each core]
+    #[arg(short = 'n', long, value_name = "N", value_parser = count)]
+    pub(crate) pes: Option<u32>,
+
+    /// Number of PEs on each node
+    #[arg(short = 'N', long, value_name = "K", value_parser = count)]
+    pub(crate) pes_per_node: Option<u32>,
+
+    /// Cores for each PE [default: an equal share]
+    #[arg(long, value_name = "K", value_parser = count)]
+    pub(crate) cpus_per_pe: Option<u32>,
+
+    /// What to bind each PE to [default: core if the PEs fit, else none]
+    #[arg(long, value_name = "UNIT")]
+    pub(crate) bind_to: Option<BindTo>,
+
+    /// Print the CPUs of each PE before it starts
+    #[arg(long)]
+    pub(crate) report_bindings: bool,
+
+    /// Set a variable in the PEs' environment, or pass on the launcher's value
+    #[arg(short = 'x', long = "env", value_name = "NAME[=VALUE]")]
+    #[arg(value_parser = OsStringValueParser::new().try_map(|text| Export::parse(&text)))]
+    pub(crate) exports: Vec<Export>,
+
+    /// Start each line of output with its PE's number
+    #[arg(long)]
+    pub(crate) tag_output: bool,
+
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum BindTo {
+    /// Its own cores
+    #[value(alias = "hwthread")]
+    Core,
+    /// The NUMA domains that hold its cores
+    #[value(alias = "socket", alias = "package")]
+    Numa,
+    /// Nothing
+    None,
+}
+
+/// The argument of `-x`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Export {
+    pub name: OsString,
+    /// Absent if the launcher's own value is meant.
+    pub value: Option<OsString>,
+}
+
+impl Export {
+    fn parse(text: &OsStr) -> Result<Self, &'static str> {
+        let mut parts = text.as_bytes().splitn(2, |&byte| byte == b'=');
+        let mut next = || parts.next().map(|part| OsStr::from_bytes(part).to_owned());
+        let name = next().filter(|name| !name.is_empty());
+        Ok(Self {
+            name: name.ok_or("the variable has no name")?,
+            value: next(),
+        })
+    }
+}
+
+fn count(text: &str) -> Result<u32, &'static str> {
+    let count = text.parse().ok().filter(|&count| count > 0);
+    count.ok_or("expected a whole number from 1 to 4294967295")
+}
