@@ -1,0 +1,2 @@
+/* The deprecated path of <pshmem.h>. */
+#include "../pshmem.h"
