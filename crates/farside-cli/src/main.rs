@@ -1,1 +1,101 @@
-fn main() {}
+//! The `farside` command, also known as `oshcc`, `oshc++`, `oshfort` and `oshrun`.
+
+mod compiler;
+mod compiler_line;
+mod files;
+mod install;
+mod location;
+mod payload;
+mod source;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+use compiler::Language;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::process::ExitCode;
+
+/// The command's other names, each with the subcommand that it stands for.
+const ALIASES: [(&str, &str); 6] = [
+    ("oshrun", "run"),
+    ("oshcc", "cc"),
+    ("oshc++", "c++"),
+    ("oshcxx", "c++"),
+    ("oshCC", "c++"),
+    ("oshfort", "fort"),
+];
+
+/// Compiles and runs OpenSHMEM programs
+#[derive(Parser)]
+#[command(name = "farside", version)]
+struct Farside {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Run a program, or compile a source file and run it (oshrun)
+    #[command(version, display_name = "farside")]
+    Run(Box<farside_launch::Options>),
+    /// Compile and link C (oshcc)
+    Cc(CompilerArguments),
+    /// Compile and link C++ (oshc++)
+    #[command(name = "c++")]
+    Cxx(CompilerArguments),
+    /// Compile and link Fortran, which has no shmem.fh yet and must use bind(C) (oshfort)
+    Fort(CompilerArguments),
+    /// Install the commands, headers, libraries, and pkg-config and CMake files
+    Install(install::Options),
+}
+
+#[derive(Args)]
+#[command(after_help = compiler::HELP)]
+struct CompilerArguments {
+    /// Passed on to the compiler
+    #[arg(last = true)]
+    arguments: Vec<OsString>,
+}
+
+/// Spells any invocation as `farside SUBCOMMAND ...`, in the form that clap reads.
+fn canonical(mut words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let invoked = words.next().unwrap_or_default();
+    let name = Path::new(&invoked).file_name().unwrap_or_default();
+    let alias = ALIASES.iter().find(|(alias, _)| name == *alias);
+    let action = alias.map(|(_, action)| action.into());
+    let action = action.or_else(|| words.next());
+    let mut rest: Vec<_> = words.collect();
+    match action.as_deref().and_then(OsStr::to_str) {
+        Some("run") => rest = farside_launch::normalize(rest),
+        Some("cc" | "c++" | "fort") if rest != ["--help"] => rest.insert(0, "--".into()),
+        _ => {}
+    }
+    let head = ["farside".into()].into_iter().chain(action);
+    head.chain(rest).collect()
+}
+
+fn perform(action: Action) -> Result<u8> {
+    match action {
+        Action::Run(mut options) => {
+            let compiled = source::compile_if_source(&options.command[0])?;
+            if let Some(program) = &compiled {
+                options.command[0] = program.path()?.into();
+            }
+            Ok(farside_launch::run(&options)?)
+        }
+        Action::Cc(line) => compiler::wrap(Language::C, line.arguments),
+        Action::Cxx(line) => compiler::wrap(Language::Cxx, line.arguments),
+        Action::Fort(line) => compiler::wrap(Language::Fortran, line.arguments),
+        Action::Install(options) => install::install(&options).map(|()| 0),
+    }
+}
+
+fn main() -> ExitCode {
+    match perform(Farside::parse_from(canonical(std::env::args_os())).action) {
+        Ok(status) => status.into(),
+        Err(error) => {
+            eprintln!("farside: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Joins the Rust runtime and its C wrappers into `libfarside.so` and `libfarside.a`.
+
+use crate::files_under;
+use anyhow::{Context, Result, ensure};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{env, fs, thread};
+
+pub const SONAME: &str = "libfarside.so.0";
+
+/// What Rust's standard library needs. Since glibc 2.34, all but libm are part of libc.
+pub const SYSTEM_LIBRARIES: [&str; 5] = ["-lpthread", "-ldl", "-lrt", "-lutil", "-lm"];
+
+/// No debug information: a mistake's source line is the first one on the stack that has any.
+const C_FLAGS: &str = "-O2 -fPIC -ffunction-sections -std=gnu11 -Wall -Wextra";
+
+/// Builds both libraries in `out`, and gives each one's path in an installation and its file.
+pub fn build(root: &Path, work: &Path, out: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
+    let capi = root.join("crates/farside-capi");
+    let (runtime, wrappers) = thread::scope(|scope| {
+        let runtime = scope.spawn(|| build_runtime(root, work));
+        let wrappers = compile_wrappers(&capi, &work.join("c"));
+        (runtime.join().expect("it does not panic"), wrappers)
+    });
+    let object = out.join("farside.o");
+    join(&wrappers?, &runtime?, &object)?;
+
+    let archive = out.join("libfarside.a");
+    let _ = fs::remove_file(&archive);
+    run(tool("AR", "ar").arg("rcsD").args([&archive, &object]))?;
+
+    let shared = out.join(SONAME);
+    run(tool("CC", "cc")
+        .args(["-shared", "-o"])
+        .args([&shared, &object])
+        .args(["-Xlinker", "--version-script", "-Xlinker"])
+        .arg(capi.join("c/exports.map"))
+        .arg(format!("-Wl,-soname,{SONAME}"))
+        // The library installs signal and exit handlers, so it must outlive a `dlclose`.
+        .arg("-Wl,--gc-sections,--strip-debug,--as-needed,-z,defs,-z,nodelete")
+        // One library fewer for every PE to load.
+        .arg("-static-libgcc")
+        .args(SYSTEM_LIBRARIES))?;
+
+    let lib = Path::new("lib");
+    Ok(vec![
+        (lib.join(SONAME), shared),
+        (lib.join("libfarside.a"), archive),
+    ])
+}
+
+fn build_runtime(root: &Path, work: &Path) -> Result<PathBuf> {
+    let target = env::var("TARGET")?;
+    let status = Command::new(env::var("CARGO")?)
+        .current_dir(root)
+        .args(["build", "--package=farside-capi", "--profile=runtime"])
+        .args(["--target", &target, "--target-dir"])
+        .arg(work)
+        // The outer cargo holds the lock on any build folder that the user has configured.
+        .env("CARGO_BUILD_BUILD_DIR", work)
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()
+        .context("cannot run cargo")?;
+    ensure!(status.success(), "the runtime did not build");
+    Ok(work.join(target).join("runtime/libfarside_capi.a"))
+}
+
+/// Compiles every C file that `cache` does not hold under its content's hash.
+fn compile_wrappers(capi: &Path, cache: &Path) -> Result<Vec<PathBuf>> {
+    let compiler = || {
+        let mut cc = tool("CC", "cc");
+        cc.args(C_FLAGS.split(' '));
+        cc.args(env::var("CFLAGS").unwrap_or_default().split_whitespace());
+        cc.current_dir(capi).args(["-g0", "-fno-lto", "-Iinclude"]);
+        cc
+    };
+    let (sources, headers): (Vec<_>, Vec<_>) = files_under(&capi.join("c"))?
+        .into_iter()
+        .partition(|file| file.extension().is_some_and(|e| e == "c"));
+    let mut common = DefaultHasher::new();
+    format!("{:?}", compiler()).hash(&mut common);
+    for header in headers.iter().chain(&files_under(&capi.join("include"))?) {
+        fs::read(header)?.hash(&mut common);
+    }
+    let mut objects = Vec::new();
+    for source in &sources {
+        let mut hasher = common.clone();
+        (source, fs::read(source)?).hash(&mut hasher);
+        objects.push(cache.join(format!("{:016x}.o", hasher.finish())));
+    }
+
+    fs::create_dir_all(cache)?;
+    for file in files_under(cache)? {
+        if !objects.contains(&file) {
+            fs::remove_file(file)?;
+        }
+    }
+    in_parallel(sources.len(), |index| {
+        let object = &objects[index];
+        if !object.exists() {
+            let unfinished = object.with_extension("part");
+            let source = sources[index].strip_prefix(capi)?;
+            run(compiler().arg("-c").arg(source).arg("-o").arg(&unfinished))?;
+            fs::rename(unfinished, object)?;
+        }
+        Ok(())
+    })?;
+    Ok(objects)
+}
+
+/// Makes one object in which only the wrappers' symbols are global. Being one, it brings its
+/// constructor into every static link; and Rust's symbols cannot clash with another library's.
+fn join(wrappers: &[PathBuf], runtime: &Path, object: &Path) -> Result<()> {
+    run(tool("CC", "cc")
+        .args(["-r", "-nostdlib", "-fno-lto", "-o"])
+        .arg(object)
+        .args(wrappers)
+        .arg(runtime))?;
+    let listing = run(tool("NM", "nm")
+        .args(["--extern-only", "--defined-only"])
+        .args(wrappers))?;
+    let names = listing.lines().filter_map(|line| line.split(' ').nth(2));
+    let globals = object.with_extension("globals");
+    fs::write(&globals, names.collect::<Vec<_>>().join("\n") + "\n")?;
+    run(tool("OBJCOPY", "objcopy")
+        .args(["--strip-debug", "-R", ".llvmbc", "-R", ".llvmcmd"])
+        // The linker would discard a section group in favour of another Rust library's.
+        .args(["-R", ".group", "--keep-global-symbols"])
+        .args([&globals, object]))?;
+    Ok(())
+}
+
+fn in_parallel(count: usize, task: impl Fn(usize) -> Result<()> + Sync) -> Result<()> {
+    let next = AtomicUsize::new(0);
+    let work = || {
+        std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .take_while(|&index| index < count)
+            .try_for_each(&task)
+    };
+    let jobs = env::var("NUM_JOBS")?.parse::<usize>()?.min(count);
+    thread::scope(|scope| {
+        let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
+        let mut workers = workers.into_iter();
+        workers.try_for_each(|worker| worker.join().expect("it does not panic"))
+    })
+}
+
+/// The command that `variable` names, which may have arguments.
+fn tool(variable: &str, default: &str) -> Command {
+    let setting = env::var(variable).unwrap_or_default();
+    let mut words = setting.split_whitespace();
+    let mut command = Command::new(words.next().unwrap_or(default));
+    command.args(words);
+    command
+}
+
+/// Runs `command`, passes its warnings on, and gives its output.
+fn run(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().with_context(|| {
+        format!("cannot run {program}: Farside needs a C compiler and binutils")
+    })?;
+    let messages = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{command:?} failed:\n{messages}");
+    for line in messages.lines() {
+        println!("cargo::warning={line}");
+    }
+    Ok(String::from_utf8(output.stdout)?)
+}
