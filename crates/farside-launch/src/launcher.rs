@@ -1,0 +1,123 @@
+//! The process that the user started: it plans the job, forks the supervisor and relays signals.
+
+use crate::descendants::{self, fork, live_as};
+use crate::error::{Context, Error};
+use crate::placement::{self, Binding};
+use crate::program::Program;
+use crate::signals::{self, INTERRUPTS, STOPS, SignalSet, USER};
+use crate::supervisor::{self, Plan};
+use crate::topology::Topology;
+use crate::witness::Witness;
+use crate::{Options, relay, report};
+use rustix::process::{Pid, WaitOptions, WaitStatus, waitpid};
+use std::fs::File;
+use std::time::{Duration, Instant};
+
+/// An interrupt that comes again this soon is the same request. `timeout`, for one, signals both
+/// its child and its process group.
+const ECHO: Duration = Duration::from_millis(50);
+
+/// Runs a job to its end, and gives its exit status. As in a shell, a program that is missing or
+/// can't be executed is reported on standard error, and gives 127 or 126.
+///
+/// The calling process must have only one thread, because this forks.
+pub fn run(options: &Options) -> Result<u8, Error> {
+    let topology = Topology::discover().cannot("find the available CPUs")?;
+    let pes = placement::count_pes(options, &topology)?;
+    let bindings = placement::bind(&topology, pes, options.cpus_per_pe, options.bind_to);
+    let program = match Program::find(&options.command, &options.exports) {
+        Ok(program) => program,
+        Err(error) => return Ok(error.report()),
+    };
+    if options.report_bindings {
+        report_bindings(&bindings);
+    }
+
+    // An inherited `SIG_IGN` would make the kernel discard the exit statuses.
+    signals::restore_default(libc::SIGCHLD);
+    let watched = SignalSet::of(&[&INTERRUPTS[..], &STOPS, &USER, &[libc::SIGCHLD]].concat());
+    let plan = Plan {
+        program,
+        bindings,
+        tag_output: options.tag_output,
+        has_terminal: File::open("/dev/tty").is_ok(),
+        signal_mask: watched.block(),
+    };
+    let status = launch(&plan, &watched);
+    watched.discard_pending();
+    plan.signal_mask.set_as_mask();
+    status
+}
+
+fn report_bindings(bindings: &[Binding]) {
+    for (pe, binding) in bindings.iter().enumerate() {
+        report::print(format_args!("PE {pe} is {binding}"));
+    }
+}
+
+fn launch(plan: &Plan, watched: &SignalSet) -> Result<u8, Error> {
+    // A shell can leave us children, as in `oshrun ./a.out > >(tee log)`.
+    let strangers = descendants::children();
+    descendants::adopt_orphans().cannot("adopt the job's orphans")?;
+    // SAFETY: `run` requires one thread.
+    let witness = plan.has_terminal.then(|| unsafe { Witness::start() });
+    let mut witness = witness.transpose().cannot("start a helper process")?;
+    let (sender, receiver) = relay::open().cannot("make a pipe")?;
+    // SAFETY: `run` requires one thread.
+    let Some(supervisor) = unsafe { fork() }.cannot("start the supervisor")? else {
+        drop((sender, witness));
+        live_as(c"farside-node", || supervisor::run(plan, receiver))
+    };
+    drop(receiver);
+
+    let end = relay_signals(supervisor, watched, sender, witness.as_mut());
+    if let Some(witness) = witness {
+        witness.dismiss();
+    }
+    let end = end?;
+    let Some(signal) = end.terminating_signal() else {
+        return Ok(end.exit_status().map_or(1, |status| status as u8));
+    };
+    descendants::kill_all(&strangers);
+    let name = signals::describe(signal);
+    report::print(format_args!("the job's supervisor was killed by {name}"));
+    Ok(128 + signal as u8)
+}
+
+/// Passes signals on until the supervisor ends.
+fn relay_signals(
+    supervisor: Pid,
+    watched: &SignalSet,
+    mut sender: relay::Sender,
+    mut witness: Option<&mut Witness>,
+) -> Result<WaitStatus, Error> {
+    let mut reached_group = |signal| witness.as_mut().is_some_and(|witness| witness.saw(signal));
+    let mut last_interrupt: Option<(i32, Instant)> = None;
+    loop {
+        match watched.take(None) {
+            None => {}
+            Some(libc::SIGCHLD) => {
+                let end = waitpid(Some(supervisor), WaitOptions::NOHANG);
+                if let Some((_, status)) = end.cannot("wait for the supervisor")? {
+                    return Ok(status);
+                }
+            }
+            Some(signal) if STOPS.contains(&signal) => {
+                sender.send(libc::SIGTSTP, reached_group(signal));
+                signals::stop_self(signal);
+                sender.send(libc::SIGCONT, reached_group(libc::SIGCONT));
+            }
+            Some(signal) => {
+                let is_echo =
+                    last_interrupt.is_some_and(|(last, at)| last == signal && at.elapsed() < ECHO);
+                let reached_group = reached_group(signal);
+                if !is_echo {
+                    sender.send(signal, reached_group);
+                    last_interrupt = INTERRUPTS
+                        .contains(&signal)
+                        .then(|| (signal, Instant::now()));
+                }
+            }
+        }
+    }
+}
