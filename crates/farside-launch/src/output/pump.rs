@@ -99,12 +99,15 @@ impl Pump {
         }
     }
 
-    /// Uses a merger. If its sink fails, the PEs' pipes to it are closed, so that they get
-    /// `SIGPIPE` rather than compute for nobody.
     fn merge(&mut self, index: usize, step: impl FnOnce(&mut Merger<Sink>) -> io::Result<()>) {
-        let Some(Err(error)) = self.mergers[index].as_mut().map(step) else {
-            return;
-        };
+        if let Some(Err(error)) = self.mergers[index].as_mut().map(step) {
+            self.abandon(index, &error);
+        }
+    }
+
+    /// Closes the pipes to a sink that has failed, so that the PEs get `SIGPIPE` rather than
+    /// compute for nobody.
+    fn abandon(&mut self, index: usize, error: &io::Error) {
         self.mergers[index] = None;
         let messages = self.streams.len() - 1;
         if error.kind() != io::ErrorKind::BrokenPipe {
