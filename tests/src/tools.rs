@@ -11,17 +11,33 @@ pub struct Tool {
     pub name: &'static str,
     /// The Debian packages that provide it.
     pub packages: &'static [&'static str],
-    /// A shell command that succeeds if it is there. By default, `name` is looked up on `PATH`.
     probe: Option<&'static str>,
 }
 
-const fn on_path(name: &'static str, packages: &'static [&'static str]) -> Tool {
+/// A program on `PATH`.
+pub const fn on_path(name: &'static str, packages: &'static [&'static str]) -> Tool {
     Tool {
         name,
         packages,
         probe: None,
     }
 }
+
+/// Something that is there if the shell command `probe` succeeds.
+pub const fn probed(
+    name: &'static str,
+    packages: &'static [&'static str],
+    probe: &'static str,
+) -> Tool {
+    Tool {
+        name,
+        packages,
+        probe: Some(probe),
+    }
+}
+
+/// Starts the line that announces a skipped test.
+pub const SKIP_MARK: &str = "SKIPPED ";
 
 /// Everything that a test may require. `cargo xtask test` installs what is missing.
 pub const TOOLS: &[Tool] = &[
@@ -39,11 +55,11 @@ pub const TOOLS: &[Tool] = &[
     on_path("strace", &["strace"]),
     on_path("taskset", &["util-linux"]),
     on_path("valgrind", &["valgrind"]),
-    Tool {
-        name: "asan",
-        packages: &["gcc"],
-        probe: Some(r#"test -e "$(gcc -print-file-name=libasan.so)""#),
-    },
+    probed(
+        "asan",
+        &["gcc"],
+        r#"test -e "$(gcc -print-file-name=libasan.so)""#,
+    ),
 ];
 
 impl Tool {
@@ -92,7 +108,10 @@ pub fn available(name: &str) -> bool {
 pub fn skip(reason: &str) {
     assert!(!in_ci(), "a skip is a failure in CI: {reason}");
     let thread = std::thread::current();
-    let line = format!("SKIPPED {}: {reason}\n", thread.name().unwrap_or("a test"));
+    let line = format!(
+        "{SKIP_MARK}{}: {reason}\n",
+        thread.name().unwrap_or("a test")
+    );
     // The test runner hides `eprintln!` in a test that passes, but not a direct write.
     let _ = std::io::stderr().write_all(line.as_bytes());
 }

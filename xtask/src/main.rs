@@ -1,1 +1,47 @@
-fn main() {}
+//! `cargo xtask`: tests, lints, generation and benchmarks.
+
+mod bench;
+mod generate;
+mod lint;
+mod memory;
+mod packages;
+mod process;
+mod test;
+
+use clap::Parser;
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build and install Farside under the target directory, and run every test
+    Test {
+        /// Filters and flags for `cargo test`, such as `--test linking lto`
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Check the Rust, C, shell and Python sources
+    Lint,
+    /// Write the headers and wrappers from the API table
+    Generate {
+        /// Write nothing, and fail if they or the library's exports differ from the table
+        #[arg(long)]
+        check: bool,
+    },
+    /// Compare speed with Open MPI and the hardware's floor, and measure memory
+    Bench(bench::Options),
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Test { arguments } => test::run(&arguments),
+        Task::Lint => lint::run().map(|()| ExitCode::SUCCESS),
+        Task::Generate { check } => generate::run(check).map(|()| ExitCode::SUCCESS),
+        Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("xtask: {error:#}");
+        ExitCode::FAILURE
+    })
+}
