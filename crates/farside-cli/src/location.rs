@@ -87,3 +87,23 @@ pub fn check_name(prefix: &Path, special: &str) -> Result<()> {
         None => Ok(()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    #[test]
+    fn a_folder_that_others_could_change_is_not_used() {
+        let public = tempfile::tempdir().unwrap();
+        let folder = private_folder_in(public.path()).unwrap();
+        assert_eq!(private_folder_in(public.path()).unwrap(), folder);
+
+        fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).unwrap();
+        assert!(private_folder_in(public.path()).is_err());
+
+        fs::remove_dir(&folder).unwrap();
+        symlink(public.path(), &folder).unwrap();
+        assert!(private_folder_in(public.path()).is_err());
+    }
+}
