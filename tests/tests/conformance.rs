@@ -1,0 +1,95 @@
+//! OpenSHMEM 1.6, routine by routine. The checks are in `programs/conformance`.
+
+use farside_tests::{Build, Job, PE_COUNTS, Program, prefix};
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+
+/// Optimised programs take the header's inline path, and the others call the library.
+const INLINE: &str = "-O2";
+const LIBRARY: &str = "-O0";
+
+fn build(topic: &str, optimisation: &str) -> Program {
+    Build::new(format!("conformance/{topic}.c"))
+        .flags(["-std=c11", optimisation])
+        .compile()
+}
+
+/// Runs a program on `pes` PEs, with more `oshrun` flags. Every PE must reach its end.
+fn launch(program: &Program, pes: usize, flags: &[&str]) {
+    let outcome = program.job(pes).flags(flags).timeout(120).run();
+    let expected: Vec<_> = (0..pes).map(|pe| format!("PE {pe} passed")).collect();
+    outcome
+        .assert_success()
+        .assert(outcome.sorted_lines() == expected, "every PE to pass");
+}
+
+fn check(topic: &str, optimisation: &str) {
+    let program = build(topic, optimisation);
+    for pes in PE_COUNTS {
+        launch(&program, pes, &[]);
+    }
+}
+
+macro_rules! topics {
+    ($($topic:ident),+) => {
+        const TOPICS: &[&str] = &[$(stringify!($topic)),+];
+
+        $(mod $topic {
+            #[test]
+            fn inline() {
+                super::check(stringify!($topic), super::INLINE);
+            }
+
+            #[test]
+            fn library() {
+                super::check(stringify!($topic), super::LIBRARY);
+            }
+        })+
+    };
+}
+
+topics!(
+    atomics,
+    collectives,
+    contexts,
+    deprecated,
+    locks,
+    memory,
+    ordering,
+    reductions,
+    rma,
+    setup,
+    teams,
+    threads,
+    waits
+);
+
+/// The dynamic symbols of `file` that `nm` gives one of these `kinds`, without their versions.
+fn symbols(file: impl AsRef<OsStr>, kinds: &[&str]) -> BTreeSet<String> {
+    let listing = Job::command("nm").args(["-D", "-P"]).arg(file).run();
+    let lines = listing.assert_success().stdout.lines();
+    lines
+        .filter_map(|line| {
+            let mut words = line.split(' ');
+            let name = words.next()?.split('@').next()?;
+            kinds.contains(&words.next()?).then(|| name.to_owned())
+        })
+        .collect()
+}
+
+#[test]
+fn every_exported_routine_is_called() {
+    let exported = symbols(prefix().join("lib/libfarside.so"), &["T", "W", "i"]);
+    let is_profiling_name =
+        |name: &str| name.strip_prefix('p').is_some_and(|n| exported.contains(n));
+    let mut routines = exported.clone();
+    routines.retain(|name| !is_profiling_name(name) && !name.starts_with("shmemx_"));
+    assert!(routines.contains("shmem_init") && routines.contains("start_pes"));
+
+    let called: BTreeSet<_> = TOPICS
+        .iter()
+        .flat_map(|topic| symbols(build(topic, LIBRARY), &["U"]))
+        .collect();
+    let missed: Vec<_> = routines.difference(&called).collect();
+    assert!(missed.is_empty(), "no program calls {missed:?}");
+}
