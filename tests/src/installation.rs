@@ -1,9 +1,10 @@
 //! The installed Farside that the tests use.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
+use std::time::Duration;
+use std::{env, fs};
 
 /// Names an installation to test. Without it, the harness builds and installs the checkout.
 pub const PREFIX_VARIABLE: &str = "FARSIDE_TEST_PREFIX";
@@ -48,9 +49,27 @@ pub fn install() -> Result<PathBuf, String> {
         .status()
         .map_err(|error| format!("cannot run cargo: {error}"))?;
     if status.success() {
+        remove_old_programs();
         Ok(prefix)
     } else {
         Err(format!("building and installing Farside failed ({status})"))
+    }
+}
+
+/// Each change to the library orphans every cached program, so the cache would grow for ever.
+fn remove_old_programs() {
+    const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+    let cache = target_dir().join("farside-tests/programs");
+    for entry in fs::read_dir(cache).into_iter().flatten().flatten() {
+        // Every use of a program truncates its lock, which renews the date.
+        let used = entry
+            .path()
+            .join(".lock")
+            .metadata()
+            .and_then(|lock| lock.modified());
+        if used.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
     }
 }
 

@@ -2,6 +2,9 @@
 #include <shmem.h>
 #include <stdio.h>
 
+/* The inline code's lookup, which shmem.h leaves out of an unoptimized build. */
+#include <farside/direct.h>
+
 static void expect(int holds, const char *name, const char *claim) {
     if (holds) return;
     fprintf(stderr, "PE %d: %s: untrue that %s\n", shmem_my_pe(), name, claim);
