@@ -21,40 +21,55 @@
 
 /* Finding the target. */
 
+/* The table, at an address that the compiler keeps in a register: loads through one are shorter,
+ * and a loop of them is faster, than loads relative to the program counter. */
+FARSIDE_HELPER const struct farside_fast_path *farside_table(void) {
+    const struct farside_fast_path *farside_address = &farside_fast_path;
+    __asm__("" : "+r"(farside_address));
+    return farside_address;
+}
+
 FARSIDE_HELPER int farside_within(uintptr_t farside_offset, size_t farside_bytes,
                                   uintptr_t farside_size) {
     return farside_offset < farside_size &&
-           FARSIDE_LIKELY(farside_offset + farside_bytes <= farside_size);
+           (farside_bytes == 1 || FARSIDE_LIKELY(farside_offset + farside_bytes <= farside_size));
 }
 
-FARSIDE_HELPER int farside_within_globals(uintptr_t farside_offset, size_t farside_bytes) {
-    return FARSIDE_LIKELY(farside_within(farside_offset, farside_bytes,
-                                         farside_fast_path.farside_globals_size)) ||
-           farside_within(farside_offset - farside_fast_path.farside_more_globals_offset,
-                          farside_bytes, farside_fast_path.farside_more_globals_size);
+FARSIDE_HELPER int farside_within_globals(const struct farside_fast_path *farside_path,
+                                          uintptr_t farside_offset, size_t farside_bytes) {
+    return FARSIDE_LIKELY(
+               farside_within(farside_offset, farside_bytes, farside_path->farside_globals_size)) ||
+           farside_within(farside_offset - farside_path->farside_more_globals_offset, farside_bytes,
+                          farside_path->farside_more_globals_size);
 }
 
 FARSIDE_HELPER int farside_numbers_like_world(shmem_ctx_t farside_ctx) {
     return (FARSIDE_NUMBER(farside_ctx) & 1) != 0;
 }
 
+/* The peers as pairs of pointers, which x86 indexes without a shift. */
+FARSIDE_HELPER char *const *farside_views(const struct farside_fast_path *farside_path) {
+    return FARSIDE_REINTERPRET(char *const *, farside_path->farside_peers);
+}
+
 /* Sets *farside_target to where this process sees a PE's copy of an object, if it does. */
 FARSIDE_HELPER int farside_reach(shmem_ctx_t farside_ctx, const void *farside_object,
                                  size_t farside_bytes, int farside_pe, void **farside_target) {
+    const struct farside_fast_path *const farside_path = farside_table();
     const uint32_t farside_index = FARSIDE_CAST(uint32_t, farside_pe);
     uintptr_t farside_offset;
     char *farside_view;
     if (FARSIDE_UNLIKELY(!farside_numbers_like_world(farside_ctx) ||
-                         farside_index >= farside_fast_path.farside_pes))
+                         farside_index >= farside_path->farside_pes))
         return 0;
-    farside_offset = FARSIDE_NUMBER(farside_object) - farside_fast_path.farside_heap_start;
-    if (farside_within(farside_offset, farside_bytes, farside_fast_path.farside_heap_size)) {
-        farside_view = farside_fast_path.farside_peers[farside_index].farside_heap;
+    farside_offset = FARSIDE_NUMBER(farside_object) - farside_path->farside_heap_start;
+    if (farside_within(farside_offset, farside_bytes, farside_path->farside_heap_size)) {
+        farside_view = farside_views(farside_path)[2 * farside_index];
     } else {
-        farside_offset = FARSIDE_NUMBER(farside_object) - farside_fast_path.farside_globals_start;
-        if (FARSIDE_UNLIKELY(!farside_within_globals(farside_offset, farside_bytes)))
+        farside_offset = FARSIDE_NUMBER(farside_object) - farside_path->farside_globals_start;
+        if (FARSIDE_UNLIKELY(!farside_within_globals(farside_path, farside_offset, farside_bytes)))
             return 0;
-        farside_view = farside_fast_path.farside_peers[farside_index].farside_globals;
+        farside_view = (farside_views(farside_path) + 1)[2 * farside_index];
     }
     if (FARSIDE_UNLIKELY(!farside_view))
         return 0;
@@ -62,11 +77,17 @@ FARSIDE_HELPER int farside_reach(shmem_ctx_t farside_ctx, const void *farside_ob
     return 1;
 }
 
+/* An element that is aligned, as its pointer's type says, lies wherever its first byte does. */
+FARSIDE_HELPER int farside_reach_element(shmem_ctx_t farside_ctx, const void *farside_object,
+                                         int farside_pe, void **farside_target) {
+    return farside_reach(farside_ctx, farside_object, 1, farside_pe, farside_target);
+}
+
 FARSIDE_HELPER int farside_reach_aligned(shmem_ctx_t farside_ctx, const void *farside_object,
                                          size_t farside_bytes, int farside_pe,
                                          void **farside_target) {
     return FARSIDE_LIKELY(FARSIDE_NUMBER(farside_object) % farside_bytes == 0) &&
-           farside_reach(farside_ctx, farside_object, farside_bytes, farside_pe, farside_target);
+           farside_reach_element(farside_ctx, farside_object, farside_pe, farside_target);
 }
 
 /* Puts and gets. */
@@ -77,7 +98,7 @@ FARSIDE_HELPER int farside_reach_aligned(shmem_ctx_t farside_ctx, const void *fa
 
 #define FARSIDE_TRY_P(T, ctx, dest, value, pe)                                                     \
     void *farside_target;                                                                          \
-    if (farside_reach(ctx, dest, sizeof(T), pe, &farside_target)) {                                \
+    if (farside_reach_element(ctx, dest, pe, &farside_target)) {                                   \
         FARSIDE_DECLARE_ELEMENT(T);                                                                \
         *FARSIDE_CAST(volatile farside_element *, farside_target) = value;                         \
         return;                                                                                    \
@@ -85,7 +106,7 @@ FARSIDE_HELPER int farside_reach_aligned(shmem_ctx_t farside_ctx, const void *fa
 
 #define FARSIDE_TRY_G(T, ctx, source, pe)                                                          \
     void *farside_target;                                                                          \
-    if (farside_reach(ctx, source, sizeof(T), pe, &farside_target)) {                              \
+    if (farside_reach_element(ctx, source, pe, &farside_target)) {                                 \
         FARSIDE_DECLARE_ELEMENT(T);                                                                \
         return *FARSIDE_CAST(volatile farside_element *, farside_target);                          \
     }
@@ -170,12 +191,12 @@ FARSIDE_HELPER int farside_reach_small(shmem_ctx_t farside_ctx, const void *fars
 /* Waits and tests, when they are satisfied. The runtime must see every poll that is not. */
 
 FARSIDE_HELPER int farside_may_poll(const void *farside_variable, size_t farside_bytes) {
+    const struct farside_fast_path *const farside_path = farside_table();
     const uintptr_t farside_address = FARSIDE_NUMBER(farside_variable);
-    return FARSIDE_LIKELY(farside_fast_path.farside_pes && farside_address % farside_bytes == 0) &&
-           (farside_within(farside_address - farside_fast_path.farside_heap_start, farside_bytes,
-                           farside_fast_path.farside_heap_size) ||
-            farside_within_globals(farside_address - farside_fast_path.farside_globals_start,
-                                   farside_bytes));
+    return FARSIDE_LIKELY(farside_path->farside_pes && farside_address % farside_bytes == 0) &&
+           (farside_address - farside_path->farside_heap_start < farside_path->farside_heap_size ||
+            farside_within_globals(farside_path,
+                                   farside_address - farside_path->farside_globals_start, 1));
 }
 
 FARSIDE_HELPER int farside_holds(int farside_comparison, int farside_less, int farside_equal) {
@@ -211,8 +232,8 @@ FARSIDE_HELPER int farside_holds(int farside_comparison, int farside_less, int f
 /* Ordering. */
 
 FARSIDE_HELPER int farside_only_stores(shmem_ctx_t farside_ctx) {
-    return FARSIDE_LIKELY(farside_numbers_like_world(farside_ctx) &&
-                          farside_fast_path.farside_pes && farside_fast_path.farside_all_direct) != 0;
+    return FARSIDE_LIKELY(farside_numbers_like_world(farside_ctx)) &&
+           FARSIDE_LIKELY(farside_fast_path.farside_pes && farside_fast_path.farside_all_direct);
 }
 
 FARSIDE_HELPER void farside_full_fence(void) {

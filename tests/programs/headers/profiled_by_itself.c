@@ -1,0 +1,4 @@
+/* The tool and the program in one file. */
+#include "tool.c"
+
+#include "profiled.c"
