@@ -118,3 +118,6 @@ fn long_flag(name: &str, value: Option<&OsStr>) -> OsString {
     }
     flag
 }
+
+#[cfg(test)]
+mod tests;
