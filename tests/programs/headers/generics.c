@@ -12,9 +12,6 @@ static int me, pes, left, right;
     X(int64_t, int64, __VA_ARGS__) X(uint32_t, uint32, __VA_ARGS__) X(uint64_t, uint64, __VA_ARGS__)
 #define AMO_REALS(X, ...) X(float, float, __VA_ARGS__) X(double, double, __VA_ARGS__)
 #define EXTENDED_AMO(X, ...) STANDARD_AMO(X, __VA_ARGS__) AMO_REALS(X, __VA_ARGS__)
-#define OLD_AMO(X, ...)                                                                            \
-    X(int, int, __VA_ARGS__) X(long, long, __VA_ARGS__) X(long long, longlong, __VA_ARGS__)
-#define OLD_EXTENDED_AMO(X, ...) OLD_AMO(X, __VA_ARGS__) AMO_REALS(X, __VA_ARGS__)
 #define SHORTS(X, ...) X(short, short, __VA_ARGS__) X(unsigned short, ushort, __VA_ARGS__)
 #define POINT_TO_POINT(X, ...) STANDARD_AMO(X, __VA_ARGS__) SHORTS(X, __VA_ARGS__)
 #define NARROW(X, ...)                                                                             \
@@ -112,12 +109,12 @@ static shmem_ctx_t context;
 #define OLD_EXTENDED_ATOMICS(T, CALL)                                                              \
     static T word;                                                                                 \
     T old = 0;                                                                                     \
-    THEN(shmem_set(&word, -2, right), word == -2);                                                 \
-    THEN(old = shmem_swap(&word, 3, right), old == -2 && word == 3);                               \
+    THEN(shmem_set(&word, (T)-2, right), word == (T)-2);                                           \
+    THEN(old = shmem_swap(&word, 3, right), old == (T)-2 && word == 3);                            \
     THEN(old = shmem_fetch(&word, right), old == 3);
 
 #define OLD_ATOMICS(T, CALL)                                                                       \
-    static T word = -1;                                                                            \
+    static T word = (T)-1;                                                                         \
     T old = 0;                                                                                     \
     THEN(shmem_inc(&word, right), word == 0);                                                      \
     THEN(shmem_add(&word, 2, right), word == 2);                                                   \
@@ -190,8 +187,8 @@ static shmem_ctx_t context;
     BOTH_WAYS(X, EXTENDED_AMO, EXTENDED_ATOMICS)                                                   \
     BOTH_WAYS(X, STANDARD_AMO, STANDARD_ATOMICS)                                                   \
     BOTH_WAYS(X, BITWISE_AMO, BITWISE_ATOMICS)                                                     \
-    OLD_EXTENDED_AMO(X, OLD_EXTENDED_ATOMICS, PLAIN)                                               \
-    OLD_AMO(X, OLD_ATOMICS, PLAIN)                                                                 \
+    EXTENDED_AMO(X, OLD_EXTENDED_ATOMICS, PLAIN)                                                   \
+    STANDARD_AMO(X, OLD_ATOMICS, PLAIN)                                                            \
     POINT_TO_POINT(X, WAITS, PLAIN)                                                                \
     RMA(X, EXCHANGES, PLAIN)                                                                       \
     ARITHMETIC(X, SUMS, PLAIN)                                                                     \

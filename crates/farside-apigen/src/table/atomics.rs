@@ -1,13 +1,11 @@
 //! Atomic memory operations, and the signal updates that are atomics by another name.
 
 use super::typed;
-use super::types::{AMO_REALS, BITWISE_AMO, LONG, OLD_AMO, STANDARD_AMO, UINT64};
+use super::types::{AMO_REALS, BITWISE_AMO, LONG, STANDARD_AMO, UINT64};
 use crate::model::{Family, Spelling, Type};
 
 const EXTENDED: &[&[Type]] = &[AMO_REALS, STANDARD_AMO];
-const OLD_EXTENDED: &[&[Type]] = &[AMO_REALS, OLD_AMO];
 const STANDARD: &[&[Type]] = &[STANDARD_AMO];
-const OLD: &[&[Type]] = &[OLD_AMO];
 const BITWISE: &[&[Type]] = &[BITWISE_AMO];
 
 /// What an atomic does, apart from how it delivers the old value.
@@ -85,43 +83,45 @@ fn signal(name: &str) -> Spelling {
     Spelling::each(name, &[&[UINT64]]).generic(name).contexts()
 }
 
+/// The names without `atomic_` are from before OpenSHMEM 1.4. The standard gives them fewer types,
+/// but Sandia OpenSHMEM has them for all, and programs rely on that.
 pub fn families() -> Vec<Family> {
     let mut families = vec![
         FETCH
             .fetching()
             .spelled(atomic("fetch", EXTENDED))
-            .spelled(typed("fetch", OLD_EXTENDED)),
+            .spelled(typed("fetch", EXTENDED)),
         FETCH.nonblocking().spelled(atomic("fetch_nbi", EXTENDED)),
         SET.updating()
             .spelled(atomic("set", EXTENDED))
-            .spelled(typed("set", OLD_EXTENDED))
+            .spelled(typed("set", EXTENDED))
             .spelled(signal("shmem_signal_set")),
         SWAP.fetching()
             .spelled(atomic("swap", EXTENDED))
-            .spelled(typed("swap", OLD_EXTENDED))
+            .spelled(typed("swap", EXTENDED))
             .spelled(Spelling::each("shmem_swap", &[&[LONG]])),
         SWAP.nonblocking().spelled(atomic("swap_nbi", EXTENDED)),
         COMPARE_SWAP
             .fetching()
             .spelled(atomic("compare_swap", STANDARD))
-            .spelled(typed("cswap", OLD)),
+            .spelled(typed("cswap", STANDARD)),
         COMPARE_SWAP
             .nonblocking()
             .spelled(atomic("compare_swap_nbi", STANDARD)),
         INC.fetching()
             .spelled(atomic("fetch_inc", STANDARD))
-            .spelled(typed("finc", OLD)),
+            .spelled(typed("finc", STANDARD)),
         INC.nonblocking().spelled(atomic("fetch_inc_nbi", STANDARD)),
         INC.updating()
             .spelled(atomic("inc", STANDARD))
-            .spelled(typed("inc", OLD)),
+            .spelled(typed("inc", STANDARD)),
         ADD.fetching()
             .spelled(atomic("fetch_add", STANDARD))
-            .spelled(typed("fadd", OLD)),
+            .spelled(typed("fadd", STANDARD)),
         ADD.nonblocking().spelled(atomic("fetch_add_nbi", STANDARD)),
         ADD.updating()
             .spelled(atomic("add", STANDARD))
-            .spelled(typed("add", OLD))
+            .spelled(typed("add", STANDARD))
             .spelled(signal("shmem_signal_add")),
     ];
     for (name, code) in [("and", "AND"), ("or", "OR"), ("xor", "XOR")] {

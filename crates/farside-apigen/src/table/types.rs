@@ -83,8 +83,6 @@ pub const STANDARD_AMO: &[Type] = &[
 /// What the extended AMO types add to the standard ones.
 pub const AMO_REALS: &[Type] = &[FLOAT, DOUBLE];
 pub const BITWISE_AMO: &[Type] = &[UINT, ULONG, ULONGLONG, INT32, INT64, UINT32, UINT64];
-/// The integers of the atomics that OpenSHMEM 1.4 renamed.
-pub const OLD_AMO: &[Type] = &[INT, LONG, LONGLONG];
 /// What the point-to-point synchronization types add to the standard AMO types.
 pub const SHORTS: &[Type] = &[SHORT, USHORT];
 

@@ -8,6 +8,9 @@
 FARSIDE_EACH(shmem_int_add, int)
 FARSIDE_EACH(shmem_long_add, long)
 FARSIDE_EACH(shmem_longlong_add, long long)
+FARSIDE_EACH(shmem_uint_add, unsigned int)
+FARSIDE_EACH(shmem_ulong_add, unsigned long)
+FARSIDE_EACH(shmem_ulonglong_add, unsigned long long)
 #undef FARSIDE_EACH
 
 #undef shmem_alltoall
@@ -670,6 +673,9 @@ FARSIDE_EACH(shmem_ulonglong_collect, unsigned long long)
 FARSIDE_EACH(shmem_int_cswap, int)
 FARSIDE_EACH(shmem_long_cswap, long)
 FARSIDE_EACH(shmem_longlong_cswap, long long)
+FARSIDE_EACH(shmem_uint_cswap, unsigned int)
+FARSIDE_EACH(shmem_ulong_cswap, unsigned long)
+FARSIDE_EACH(shmem_ulonglong_cswap, unsigned long long)
 #undef FARSIDE_EACH
 
 #undef shmem_fadd
@@ -680,6 +686,9 @@ FARSIDE_EACH(shmem_longlong_cswap, long long)
 FARSIDE_EACH(shmem_int_fadd, int)
 FARSIDE_EACH(shmem_long_fadd, long)
 FARSIDE_EACH(shmem_longlong_fadd, long long)
+FARSIDE_EACH(shmem_uint_fadd, unsigned int)
+FARSIDE_EACH(shmem_ulong_fadd, unsigned long)
+FARSIDE_EACH(shmem_ulonglong_fadd, unsigned long long)
 #undef FARSIDE_EACH
 
 #undef shmem_fcollect
@@ -713,6 +722,9 @@ FARSIDE_EACH(shmem_double_fetch, double)
 FARSIDE_EACH(shmem_int_fetch, int)
 FARSIDE_EACH(shmem_long_fetch, long)
 FARSIDE_EACH(shmem_longlong_fetch, long long)
+FARSIDE_EACH(shmem_uint_fetch, unsigned int)
+FARSIDE_EACH(shmem_ulong_fetch, unsigned long)
+FARSIDE_EACH(shmem_ulonglong_fetch, unsigned long long)
 #undef FARSIDE_EACH
 
 #undef shmem_finc
@@ -723,6 +735,9 @@ FARSIDE_EACH(shmem_longlong_fetch, long long)
 FARSIDE_EACH(shmem_int_finc, int)
 FARSIDE_EACH(shmem_long_finc, long)
 FARSIDE_EACH(shmem_longlong_finc, long long)
+FARSIDE_EACH(shmem_uint_finc, unsigned int)
+FARSIDE_EACH(shmem_ulong_finc, unsigned long)
+FARSIDE_EACH(shmem_ulonglong_finc, unsigned long long)
 #undef FARSIDE_EACH
 
 #undef shmem_g
@@ -979,6 +994,9 @@ FARSIDE_EACH(shmem_ctx_ulonglong_iget, unsigned long long)
 FARSIDE_EACH(shmem_int_inc, int)
 FARSIDE_EACH(shmem_long_inc, long)
 FARSIDE_EACH(shmem_longlong_inc, long long)
+FARSIDE_EACH(shmem_uint_inc, unsigned int)
+FARSIDE_EACH(shmem_ulong_inc, unsigned long)
+FARSIDE_EACH(shmem_ulonglong_inc, unsigned long long)
 #undef FARSIDE_EACH
 
 #undef shmem_iput
@@ -1318,6 +1336,9 @@ FARSIDE_EACH(shmem_double_set, double)
 FARSIDE_EACH(shmem_int_set, int)
 FARSIDE_EACH(shmem_long_set, long)
 FARSIDE_EACH(shmem_longlong_set, long long)
+FARSIDE_EACH(shmem_uint_set, unsigned int)
+FARSIDE_EACH(shmem_ulong_set, unsigned long)
+FARSIDE_EACH(shmem_ulonglong_set, unsigned long long)
 #undef FARSIDE_EACH
 
 #undef shmem_signal_add
@@ -1414,6 +1435,9 @@ FARSIDE_EACH(shmem_float_swap, float)
 FARSIDE_EACH(shmem_double_swap, double)
 FARSIDE_EACH(shmem_int_swap, int)
 FARSIDE_EACH(shmem_longlong_swap, long long)
+FARSIDE_EACH(shmem_uint_swap, unsigned int)
+FARSIDE_EACH(shmem_ulong_swap, unsigned long)
+FARSIDE_EACH(shmem_ulonglong_swap, unsigned long long)
 #undef FARSIDE_EACH
 
 #undef shmem_sync
