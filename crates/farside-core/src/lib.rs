@@ -1,1 +1,35 @@
-//! The runtime of one PE.
+//! The runtime of one PE: start-up, memory, transfers, atomics, teams and collectives.
+//!
+//! Operations return statuses. A language surface decides what a failure means, and normally
+//! hands it to [`ending::fail`]. A symmetric address is a `usize`, since it is checked and never
+//! dereferenced as given; a local buffer is a raw pointer, for which the caller vouches.
+
+mod active_set;
+mod arena;
+mod collective;
+pub mod ending;
+mod error;
+mod fast_path;
+mod fork;
+mod heap;
+pub mod lifecycle;
+mod lock;
+mod mailbox;
+mod process;
+mod rma;
+mod runtime;
+mod settings;
+mod space;
+mod stall;
+mod team;
+mod wait;
+mod watch;
+
+pub use collective::{Combine, Fold, Number, Operator, Reduction};
+pub use error::{Error, Result};
+pub use farside_sys::word::Operation;
+pub use fast_path::FastPath;
+pub use rma::{Completion, Elements, Signal, Strides};
+pub use runtime::Runtime;
+pub use team::Team;
+pub use watch::{Comparison, Integer, Quantifier, Values, Watch};

@@ -64,6 +64,10 @@ pub struct Header {
     pub stall_reported: AtomicBool,
     /// The deadlock detector's current question, which every waiting PE answers on its seat.
     pub probe: AtomicU64,
+    /// A digest of the executable's layout, which the node's PEs must share.
+    pub image: AtomicU64,
+    /// The CPUs that the node's PEs have between them, as a bit mask.
+    pub cpus: [AtomicU64; 16],
 }
 
 impl Header {
@@ -90,7 +94,7 @@ pub enum Phase {
 }
 
 const EXITED: u32 = 1 << 8;
-const TESTIMONY_BYTES: usize = 984;
+const TESTIMONY_BYTES: usize = 912;
 
 /// What concerns one PE.
 #[repr(C, align(128))]
@@ -99,9 +103,13 @@ pub struct Seat {
     exit: AtomicU32,
     /// The PE's number in the job.
     pub pe: AtomicU32,
-    /// How stuck the PE is, in the deadlock detector's encoding.
+    /// The process that has taken the seat, which may be below a wrapper.
+    pub process: AtomicU32,
+    /// The locks that the PE holds, as far as they fit, for messages.
+    pub locks: [AtomicU64; 8],
+    /// Odd while the PE has been waiting for long, and changed whenever such a wait ends.
     pub stall: AtomicU64,
-    /// The latest probe after which all of the PE's waits were still unsatisfied.
+    /// The PE's answer to the latest probe that found all its waits unsatisfied.
     pub answered: AtomicU64,
     testimony_len: AtomicU32,
     testimony: [AtomicU8; TESTIMONY_BYTES],

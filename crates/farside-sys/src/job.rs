@@ -100,6 +100,11 @@ impl Node {
         self.bell.as_fd()
     }
 
+    /// The addresses of the board.
+    pub fn board(&self) -> std::ops::Range<usize> {
+        self.board.range()
+    }
+
     pub fn header(&self) -> &Header {
         // SAFETY: the mapping starts with a header, which is all atomics and valid for any bytes.
         unsafe { &*(self.board.start() as *const Header) }
@@ -164,5 +169,18 @@ impl Ticket {
             bell: bell.try_into().ok()?,
             lifeline: lifeline.try_into().ok()?,
         })
+    }
+}
+
+impl Ticket {
+    /// Whether the descriptors are still the ones that the supervisor passed.
+    pub fn is_intact(&self) -> bool {
+        let status = |fd: RawFd| {
+            // SAFETY: the descriptor is only asked about, and a closed one gives an error.
+            rustix::fs::fstat(unsafe { BorrowedFd::borrow_raw(fd) })
+        };
+        status(self.memory).is_ok_and(|file| file.st_size as u64 == layout::END)
+            && status(self.bell).is_ok()
+            && status(self.lifeline).is_ok()
     }
 }

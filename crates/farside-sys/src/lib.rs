@@ -1,6 +1,18 @@
 //! What Farside needs from Linux.
 
+pub mod address;
 pub mod board;
+pub mod copy;
+pub mod cpu;
+pub mod crash;
 pub mod futex;
+pub mod image;
 pub mod job;
+pub mod limits;
 pub mod mapping;
+pub mod pages;
+pub mod process;
+pub mod source;
+pub mod strided;
+pub mod threads;
+pub mod word;

@@ -1,6 +1,6 @@
 //! Owned ranges of address space.
 
-use rustix::mm::{self, Advice, MapFlags, ProtFlags};
+use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
 use std::io;
 use std::os::fd::AsFd;
 
@@ -58,6 +58,27 @@ impl Mapping {
 
     pub fn start(&self) -> usize {
         self.start
+    }
+
+    /// Makes every access to the range fault, or allows them again.
+    ///
+    /// # Safety
+    /// No reference may point into the range while it is closed.
+    pub unsafe fn set_open(&self, open: bool) {
+        let flags = if open {
+            MprotectFlags::READ | MprotectFlags::WRITE
+        } else {
+            MprotectFlags::empty()
+        };
+        // SAFETY: the range is ours, and the caller vouches for its users. The call covers
+        // whole mappings, so it has none to split and cannot fail.
+        let _ = unsafe { mm::mprotect(self.start as _, self.len, flags) };
+    }
+
+    /// Puts the first `len` bytes into core dumps.
+    pub fn dump_first(&self, len: usize) {
+        // SAFETY: the advice concerns core dumps only, so a refusal is harmless too.
+        let _ = unsafe { mm::madvise(self.start as _, len.min(self.len), Advice::LinuxDoDump) };
     }
 
     pub fn range(&self) -> std::ops::Range<usize> {

@@ -1,0 +1,54 @@
+//! Where statuses become fatal errors, and C's pointers become values.
+
+use farside_core::{Error, Result, Runtime, ending, lifecycle};
+use std::ffi::{CStr, c_char};
+
+/// The name of the routine that the program called. Only C makes one, from a string literal.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Routine(*const c_char);
+
+impl Routine {
+    /// Runs `body` on the initialized runtime, and ends the job if it fails.
+    #[inline(always)]
+    pub fn run<T>(self, body: impl FnOnce(&'static Runtime) -> Result<T>) -> T {
+        self.check(lifecycle::active().and_then(body))
+    }
+
+    /// Like `run`, for what exit handlers and destructors release. While the job is being ended,
+    /// that needs no doing.
+    #[inline(always)]
+    pub fn release(self, body: impl FnOnce(&'static Runtime) -> Result<()>) {
+        match lifecycle::active().and_then(body) {
+            Err(error) if !ending::is_cleaning_up() => self.fail(&error),
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    pub fn check<T>(self, outcome: Result<T>) -> T {
+        outcome.unwrap_or_else(|error| self.fail(&error))
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub fn fail(self, error: &Error) -> ! {
+        // SAFETY: a `Routine` holds a C string.
+        ending::fail(&unsafe { CStr::from_ptr(self.0) }.to_string_lossy(), error)
+    }
+}
+
+/// Where the program wants a result. Only C makes one, from a pointer that is null or valid.
+#[repr(transparent)]
+pub struct Out<T>(*mut T);
+
+impl<T> Out<T> {
+    pub fn set(&self, argument: &str, value: T) -> Result<()> {
+        if self.0.is_null() {
+            return Error::argument(format!("{argument} is a null pointer"));
+        }
+        // SAFETY: an `Out` that is not null is valid.
+        unsafe { self.0.write(value) };
+        Ok(())
+    }
+}

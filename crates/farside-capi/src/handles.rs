@@ -1,0 +1,116 @@
+//! Handles for the objects that programs create and destroy.
+//!
+//! A handle is a slot's index under a serial number, so a stale or uninitialised one is refused
+//! and never followed. Looking one up takes no lock.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+pub type Handle = usize;
+
+const INDEX_BITS: u32 = 32;
+const FIRST_SEGMENT: usize = 64;
+
+struct Slot<T> {
+    /// 0 while the slot is free.
+    handle: AtomicUsize,
+    value: AtomicPtr<T>,
+}
+
+struct Ledger {
+    free: Vec<usize>,
+    used: usize,
+    serial: u32,
+}
+
+pub struct Table<T> {
+    /// Each twice as long as the one before, so that slots never move.
+    segments: [OnceLock<Box<[Slot<T>]>>; 26],
+    ledger: Mutex<Ledger>,
+}
+
+impl<T: Sync> Table<T> {
+    pub const fn new() -> Self {
+        Self {
+            segments: [const { OnceLock::new() }; _],
+            ledger: Mutex::new(Ledger {
+                free: Vec::new(),
+                used: 0,
+                serial: 0,
+            }),
+        }
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
+    fn position(index: usize) -> (usize, usize) {
+        let segment = (index / FIRST_SEGMENT + 1).ilog2() as usize;
+        (segment, index + FIRST_SEGMENT - (FIRST_SEGMENT << segment))
+    }
+
+    #[inline]
+    fn slot(&self, index: usize) -> Option<&Slot<T>> {
+        let (segment, offset) = Self::position(index);
+        self.segments.get(segment)?.get()?.get(offset)
+    }
+
+    fn index_of(handle: Handle) -> usize {
+        (handle & ((1 << INDEX_BITS) - 1)) >> 1
+    }
+
+    /// Gives a handle whose lowest bit is `odd`, and which no predefined handle equals.
+    pub fn insert(&self, value: T, odd: bool) -> Handle {
+        let mut ledger = self.ledger();
+        let index = ledger.free.pop().unwrap_or(ledger.used);
+        ledger.used = ledger.used.max(index + 1);
+        ledger.serial = ledger.serial.checked_add(1).unwrap_or(1);
+        let handle = (ledger.serial as usize) << INDEX_BITS | index << 1 | usize::from(odd);
+        let (segment, offset) = Self::position(index);
+        let empty = |_| Slot {
+            handle: AtomicUsize::new(0),
+            value: AtomicPtr::default(),
+        };
+        let slot = &self.segments[segment]
+            .get_or_init(|| (0..FIRST_SEGMENT << segment).map(empty).collect())[offset];
+        slot.value.store(Box::into_raw(Box::new(value)), Relaxed);
+        slot.handle.store(handle, Release);
+        handle
+    }
+
+    #[inline]
+    pub fn get(&self, handle: Handle) -> Option<&T> {
+        let slot = self
+            .slot(Self::index_of(handle))
+            .filter(|slot| handle != 0 && slot.handle.load(Acquire) == handle)?;
+        // SAFETY: the value lives until `remove`, whose caller vouches that nobody is using it.
+        unsafe { slot.value.load(Relaxed).as_ref() }
+    }
+
+    /// # Safety
+    /// No thread may be using the object, as the standard demands of a program that destroys one.
+    pub unsafe fn remove(&self, handle: Handle) -> Option<Box<T>> {
+        let (mut ledger, index) = (self.ledger(), Self::index_of(handle));
+        let slot = self
+            .slot(index)
+            .filter(|slot| handle != 0 && slot.handle.load(Relaxed) == handle)?;
+        slot.handle.store(0, Release);
+        ledger.free.push(index);
+        // SAFETY: the pointer came from `insert`, and the ledger's lock lets one caller take it.
+        Some(unsafe { Box::from_raw(slot.value.load(Relaxed)) })
+    }
+
+    /// The live handles whose objects satisfy `wanted`.
+    pub fn find(&self, wanted: impl Fn(&T) -> bool) -> Vec<Handle> {
+        // Holding the ledger keeps other threads from removing what `wanted` is looking at.
+        let ledger = self.ledger();
+        let handles =
+            (0..ledger.used).filter_map(|index| Some(self.slot(index)?.handle.load(Acquire)));
+        handles
+            .filter(|&handle| self.get(handle).is_some_and(&wanted))
+            .collect()
+    }
+}

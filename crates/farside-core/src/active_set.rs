@@ -1,0 +1,163 @@
+//! The teams behind the deprecated active-set collectives.
+//!
+//! Nobody creates an active set, so its members find their mailbox in a directory on the node, and
+//! the first to look puts it there. The pSync array is part of the key, which lets threads use one
+//! set at once, but is never read or written.
+
+use crate::arena::Block;
+use crate::error::{Error, Result};
+use crate::lifecycle::locked;
+use crate::mailbox::{Call, Mailbox};
+use crate::runtime::Runtime;
+use crate::space::Access;
+use crate::team::Team;
+use farside_proto::members::Members;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+/// The arguments that name a set.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Name {
+    start: i32,
+    log_stride: i32,
+    size: i32,
+    sync: usize,
+}
+
+struct ActiveSet {
+    name: Name,
+    team: Team,
+}
+
+/// The sets that this PE has used. They are kept for good, as no call says when one is done with.
+#[derive(Default)]
+pub(crate) struct ActiveSets {
+    recent: [AtomicPtr<ActiveSet>; 32],
+    all: Mutex<BTreeMap<Name, &'static ActiveSet>>,
+}
+
+impl Runtime {
+    /// The team of PEs `start`, `start` + 2^`log_stride` and so on, which must include this one.
+    #[inline]
+    pub fn active_set(
+        &self,
+        start: i32,
+        log_stride: i32,
+        size: i32,
+        sync: usize,
+    ) -> Result<&'static Team> {
+        let name = Name {
+            start,
+            log_stride,
+            size,
+            sync,
+        };
+        let hash = Call::digest(
+            sync as u64 ^ (start as u64) << 20 ^ (log_stride as u64) << 36 ^ (size as u64) << 42,
+        );
+        let recent = &self.active_sets.recent[hash as usize >> 19];
+        // SAFETY: the pointer is null or points at a leaked set.
+        let set = match unsafe { recent.load(Acquire).as_ref() } {
+            Some(set) if set.name == name => set,
+            _ => {
+                let set = self.find_active_set(name)?;
+                recent.store(std::ptr::from_ref(set).cast_mut(), Release);
+                set
+            }
+        };
+        Ok(&set.team)
+    }
+
+    #[cold]
+    fn find_active_set(&self, name: Name) -> Result<&'static ActiveSet> {
+        let mut all = locked(&self.active_sets.all);
+        if let Some(set) = all.get(&name) {
+            return Ok(set);
+        }
+        let members = self.members_of(name)?;
+        let sync = self
+            .space
+            .locate("pSync", name.sync, size_of::<u64>(), Access::Write)?;
+        let last = members.pe(members.size() - 1);
+        let key = [
+            u64::from(members.pe(0)) << 32 | u64::from(last),
+            members.size().into(),
+            sync.encode(),
+        ];
+        let team = Team::new(members, self.my_pe(), self.rendezvous(key, members.size())?);
+        Ok(all
+            .entry(name)
+            .or_insert(Box::leak(Box::new(ActiveSet { name, team }))))
+    }
+
+    fn members_of(
+        &self,
+        Name {
+            start,
+            log_stride,
+            size,
+            ..
+        }: Name,
+    ) -> Result<Members> {
+        let stride = (0..32).contains(&log_stride).then(|| 1 << log_stride);
+        let members = stride.and_then(|stride| {
+            Members::all(self.n_pes()).select(start.into(), stride, size.into())
+        });
+        let set =
+            format!("the active set (PE_start {start}, logPE_stride {log_stride}, PE_size {size})");
+        match members {
+            Some(members) if members.rank_of(self.my_pe()).is_some() => Ok(members),
+            Some(_) => Error::argument(format!("{set} does not include this PE")),
+            None => Error::argument(format!(
+                "{set} is out of range: the job has PEs 0 to {}",
+                self.n_pes() - 1
+            )),
+        }
+    }
+
+    /// Finds or adds the mailbox with this key. Chains only grow, at the head, so no lock is needed.
+    fn rendezvous(&self, key: [u64; 3], size: u32) -> Result<Block> {
+        let directory = &self.arena.root().directory;
+        let hash = key
+            .iter()
+            .fold(0, |hash, word| Call::digest(word ^ u64::from(hash)));
+        let chain = &directory[hash as usize % directory.len()];
+        let mut fresh: Option<Block> = None;
+        loop {
+            let head = chain.load(Acquire);
+            if let Some(found) = self.search_chain(head, key)? {
+                fresh.inspect(|&unused| Mailbox::discard(unused, size, &self.arena));
+                return Ok(found);
+            }
+            let block = fresh.map_or_else(|| self.arena.allocate(Mailbox::bytes_for(size)), Ok)?;
+            fresh = Some(block);
+            let header = Mailbox::header_of(block);
+            header
+                .key
+                .iter()
+                .zip(key)
+                .for_each(|(slot, word)| slot.store(word, Relaxed));
+            header.next.store(head, Relaxed);
+            if chain
+                .compare_exchange(head, block.offset, AcqRel, Acquire)
+                .is_ok()
+            {
+                return Ok(block);
+            }
+        }
+    }
+
+    fn search_chain(&self, mut offset: u64, key: [u64; 3]) -> Result<Option<Block>> {
+        while offset != 0 {
+            let block = self.arena.block(offset)?;
+            let header = Mailbox::header_of(block);
+            if header.key.iter().map(|word| word.load(Relaxed)).eq(key) {
+                return Ok(Some(block));
+            }
+            offset = header.next.load(Relaxed);
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,142 @@
+//! The node's shared memory for the library itself: mailboxes, beds and the directory of sets.
+//!
+//! It is mapped a window at a time as it grows, so the number of teams has no fixed limit and a
+//! small job takes little address space.
+
+use crate::error::{Error, Result};
+use crate::lifecycle::locked;
+use crate::process::Process;
+use crate::wait::Bed;
+use farside_sys::job::layout;
+use farside_sys::mapping::Mapping;
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+/// More than the largest block, which never crosses a window's edge.
+const WINDOW: u64 = 4 << 20;
+const ALIGNMENT: usize = 128;
+
+/// The start of the arena. The predefined teams' mailboxes follow it.
+#[repr(C, align(128))]
+pub(crate) struct Root {
+    /// Bytes handed out after those mailboxes.
+    used: AtomicU64,
+    /// Where PEs sleep while they queue for locks.
+    pub lock_beds: [Bed; 64],
+    /// The heads of the hash chains of active sets' mailboxes.
+    pub directory: [AtomicU64; 512],
+}
+
+/// A piece of the arena: where it is for every PE, and where it is mapped in this one.
+#[derive(Clone, Copy)]
+pub(crate) struct Block {
+    pub offset: u64,
+    pub address: usize,
+}
+
+struct Retired {
+    block: Block,
+    departures: &'static AtomicU32,
+    users: u32,
+}
+
+pub(crate) struct Arena {
+    process: &'static Process,
+    root: usize,
+    first_free: u64,
+    windows: Mutex<BTreeMap<u64, Mapping>>,
+    /// Blocks that this PE allocated and has given up, by size, oldest first.
+    retired: Mutex<BTreeMap<usize, VecDeque<Retired>>>,
+}
+
+impl Arena {
+    /// Opens the arena and its first two blocks, of `size` bytes, which nobody has to allocate.
+    pub fn open(process: &'static Process, size: usize) -> Result<(Self, [Block; 2])> {
+        let (offset, size) = (
+            size_of::<Root>() as u64,
+            size.next_multiple_of(ALIGNMENT) as u64,
+        );
+        let first_free = offset + 2 * size;
+        let mut arena = Self {
+            process,
+            root: 0,
+            first_free,
+            windows: Mutex::default(),
+            retired: Mutex::default(),
+        };
+        arena.root = arena.block(0)?.address;
+        let blocks = [arena.block(offset)?, arena.block(offset + size)?];
+        Ok((arena, blocks))
+    }
+
+    pub fn root(&self) -> &'static Root {
+        // SAFETY: the first window stays mapped, and a root is atomics that start as zeros.
+        unsafe { &*(self.root as *const Root) }
+    }
+
+    /// Maps the block that some PE of the node allocated at `offset`.
+    pub fn block(&self, offset: u64) -> Result<Block> {
+        let (start, mut windows) = (offset / WINDOW * WINDOW, locked(&self.windows));
+        if let std::collections::btree_map::Entry::Vacant(entry) = windows.entry(start) {
+            let window = Mapping::shared(
+                self.process.node.memory(),
+                layout::ARENA + start,
+                WINDOW as usize,
+                0,
+            );
+            entry.insert(window.map_err(Error::system("map memory for a team"))?);
+        }
+        Ok(Block {
+            offset,
+            address: windows[&start].start() + (offset - start) as usize,
+        })
+    }
+
+    /// Allocates `size` zeroed bytes.
+    pub fn allocate(&self, size: usize) -> Result<Block> {
+        if let Some(block) = self.reuse(size) {
+            // SAFETY: the block is mapped and has this size, and all its users have left.
+            unsafe { std::ptr::write_bytes(block.address as *mut u8, 0, size) };
+            return Ok(block);
+        }
+        let size = size.next_multiple_of(ALIGNMENT) as u64;
+        loop {
+            let offset = self.first_free + self.root().used.fetch_add(size, Relaxed);
+            if offset / WINDOW == (offset + size - 1) / WINDOW {
+                return self.block(offset);
+            }
+        }
+    }
+
+    /// Takes back a block of `size` bytes, for reuse once `departures` has reached `users`.
+    pub fn retire(&self, block: Block, size: usize, departures: &'static AtomicU32, users: u32) {
+        locked(&self.retired)
+            .entry(size)
+            .or_default()
+            .push_back(Retired {
+                block,
+                departures,
+                users,
+            });
+    }
+
+    fn reuse(&self, size: usize) -> Option<Block> {
+        let mut retired = locked(&self.retired);
+        let queue = retired.get_mut(&size)?;
+        let ready = queue
+            .iter()
+            .position(|old| old.departures.load(Acquire) == old.users)?;
+        Some(queue.remove(ready)?.block)
+    }
+
+    /// The mapped addresses, or none if a thread that did not survive a `fork` held the list.
+    pub fn windows(&self) -> Vec<Range<usize>> {
+        self.windows
+            .try_lock()
+            .map(|windows| windows.values().map(Mapping::range).collect())
+            .unwrap_or_default()
+    }
+}

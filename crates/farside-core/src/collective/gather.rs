@@ -1,0 +1,162 @@
+//! The collectives in which every member takes a piece from every other.
+
+use super::{Buffers, Shown, staggered};
+use crate::error::Result;
+use crate::mailbox::{Call, Kind};
+use crate::rma::{Elements, Strides};
+use crate::runtime::Runtime;
+use crate::space::Access;
+use crate::team::Team;
+use farside_sys::copy;
+use farside_sys::strided::Pattern;
+
+impl Runtime {
+    /// Collective. Concatenates the members' elements, which are as many on each.
+    pub fn fcollect(
+        &self,
+        team: &Team,
+        dest: usize,
+        source: usize,
+        elements: Elements,
+    ) -> Result<()> {
+        self.concatenate(team, Kind::Fcollect, dest, source, elements.bytes()?)
+    }
+
+    /// Collective. Concatenates the members' elements, however many each has.
+    pub fn collect(
+        &self,
+        team: &Team,
+        dest: usize,
+        source: usize,
+        elements: Elements,
+    ) -> Result<()> {
+        self.concatenate(team, Kind::Collect, dest, source, elements.bytes()?)
+    }
+
+    fn concatenate(
+        &self,
+        team: &Team,
+        kind: Kind,
+        dest: usize,
+        source: usize,
+        bytes: usize,
+    ) -> Result<()> {
+        let buffers = self.buffers(dest, 0, source, bytes)?;
+        let (call, capacity) = (Call::new(kind, 0, bytes as u64), team.mailbox.capacity());
+        // SAFETY: `source` is checked, and the payload has room for either content.
+        let fill = |payload: *mut u8| unsafe {
+            match bytes <= capacity {
+                true => copy::bytes(payload, source as *const u8, bytes),
+                false => payload.cast::<Buffers>().write(buffers),
+            }
+        };
+        let meeting = self.waiter.arrive_with(team, call, fill)?.complete()?;
+
+        let size_of = |rank| meeting.amount(rank) as usize;
+        let total = (0..team.size()).map(size_of).fold(0, usize::saturating_add);
+        if total != 0 {
+            self.space.locate("dest", dest, total, Access::Write)?;
+        }
+        let shown = Shown {
+            runtime: self,
+            team,
+            meeting,
+        };
+        let (mut offset, mut any_large) = ((0..team.rank()).map(size_of).sum::<usize>(), false);
+        for rank in staggered(team) {
+            let size = size_of(rank);
+            offset = if rank == 0 { 0 } else { offset };
+            any_large |= size > capacity;
+            let (to, from) = (
+                (dest + offset) as *mut u8,
+                if size > capacity {
+                    shown.source(rank)
+                } else {
+                    meeting.payload(rank)
+                },
+            );
+            // A source that is its own part of `dest` is being read by the others.
+            if !std::ptr::eq(to, from) {
+                // SAFETY: `dest` is checked for the total, and each member checked its source.
+                unsafe { copy::bytes(to, from, size) };
+            }
+            offset += size;
+        }
+        if any_large {
+            self.waiter.meet(team, call)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Collective. Sends the i-th run of `elements` in `source` to member i, whose `dest` holds the
+    /// runs in the order of their senders.
+    pub fn alltoall(
+        &self,
+        team: &Team,
+        dest: usize,
+        source: usize,
+        strides: Strides,
+        elements: Elements,
+    ) -> Result<()> {
+        let (members, me) = (team.size() as usize, team.rank() as usize);
+        let run = elements.bytes()?;
+        let total = Elements {
+            count: run,
+            width: members,
+        }
+        .bytes()?;
+        let detail = Call::digest((strides.dest as u64) << 32 ^ strides.source as u64);
+        let call = Call::new(Kind::Alltoall, detail, run as u64);
+        if total == 0 {
+            return self.waiter.meet(team, call);
+        }
+        let whole = strides.layout(
+            Elements {
+                count: 1,
+                ..elements
+            },
+            elements.count * members,
+        )?;
+        let buffers = self.buffers(dest, whole.dest_extent, source, whole.source_extent)?;
+        let pattern = Pattern {
+            count: elements.count,
+            ..whole.pattern
+        };
+        let dest_of =
+            |rank: u32| (dest + rank as usize * pattern.count * pattern.to_stride) as *mut u8;
+
+        if total <= team.mailbox.capacity() {
+            let pack = Pattern {
+                to_stride: pattern.block,
+                ..whole.pattern
+            };
+            let unpack = Pattern {
+                from_stride: pattern.block,
+                ..pattern
+            };
+            // SAFETY: the buffers are checked, and the payload has room for the packed source.
+            unsafe {
+                let fill = |payload| pack.copy(payload, source as *const u8, self.vectors);
+                let meeting = self.waiter.arrive_with(team, call, fill)?.complete()?;
+                for rank in 0..team.size() {
+                    unpack.copy(
+                        dest_of(rank),
+                        meeting.payload(rank).add(me * run),
+                        self.vectors,
+                    );
+                }
+            }
+            return Ok(());
+        }
+        self.between_rounds(team, call, buffers, |shown| {
+            for rank in staggered(team) {
+                let from = shown
+                    .source(rank)
+                    .wrapping_add(me * pattern.count * pattern.from_stride);
+                // SAFETY: each member has checked its buffers, for the same size and strides.
+                unsafe { pattern.copy(dest_of(rank), from, self.vectors) };
+            }
+        })
+    }
+}

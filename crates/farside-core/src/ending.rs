@@ -1,0 +1,227 @@
+//! The ways in which a job ends early, and the one message that says why.
+//!
+//! The first PE to claim the ending on the board explains it and rings the bell. A thread in every
+//! PE listens for the bell, so that even a PE that is computing flushes its files before it exits.
+
+use crate::error::{Error, Result};
+use crate::process::Process;
+use crate::{fork, lifecycle};
+use farside_sys::board::{Cause, Ending};
+use farside_sys::crash::{self, Crash};
+use farside_sys::{limits, process, source, threads};
+use std::ffi::{c_int, c_void};
+use std::os::fd::AsFd;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::{Duration, Instant};
+
+mod report;
+
+const FAILURE: u8 = 1;
+
+static BEGUN: AtomicBool = AtomicBool::new(false);
+/// The thread that is exiting the process. Two at once could write a buffer twice.
+static EXITER: AtomicU32 = AtomicU32::new(0);
+
+/// Whether this process knows that the job is ending.
+pub(crate) fn has_begun() -> bool {
+    BEGUN.load(Relaxed)
+}
+
+/// Whether this thread is running the program's exit handlers because the job is ending. They may
+/// free memory and finalize, which then has nothing to do.
+pub fn is_cleaning_up() -> bool {
+    has_begun() && EXITER.load(Acquire) == threads::current_id()
+}
+
+pub(crate) fn prepare(process: &'static Process) -> Result<()> {
+    process::at_exit(at_exit);
+    crash::on_crash(on_crash);
+    if process.lifeline.is_some() {
+        threads::spawn_helper("watch", || watch(process))
+            .map_err(Error::system("start a thread"))?;
+    }
+    Ok(())
+}
+
+/// Ends every PE of the job with `status`, each as if it had called `exit`.
+pub fn global_exit(status: u8) -> ! {
+    if let Some(process) = member()
+        && process.node.claim_ending(Ending {
+            cause: Cause::GlobalExit,
+            pe: process.pe,
+            status,
+        })
+    {
+        process.node.ring();
+    }
+    leave(posted_status().unwrap_or(status))
+}
+
+/// Ends the job because `routine` failed. However many PEs do so, one message is printed.
+#[cold]
+pub fn fail(routine: &str, error: &Error) -> ! {
+    let call = || match source::current_line(None) {
+        Some(line) => format!("{routine} at {line}"),
+        None => routine.to_owned(),
+    };
+    let Some(process) = member() else {
+        process::write_error(&format!("farside: {}: {error}\n", call()));
+        leave(FAILURE)
+    };
+    // These errors reach several PEs, each of which knows a part of the story.
+    match error {
+        Error::Deadlock { .. } => testify(process, &format!("in {}, {error}", call())),
+        Error::Mismatch(_) => testify(process, &call()),
+        _ => {}
+    }
+    let reports = !matches!(
+        error,
+        Error::Ending
+            | Error::Deadlock {
+                reporter: false,
+                ..
+            }
+    );
+    if reports
+        && process.node.claim_ending(Ending {
+            cause: Cause::Mistake,
+            pe: process.pe,
+            status: FAILURE,
+        })
+    {
+        let text = match error {
+            Error::Deadlock { .. } => report::deadlock(process),
+            Error::Mismatch(mismatch) => report::mismatch(process, &call(), mismatch),
+            _ => format!("PE {}: {}: {error}", process.pe, call()),
+        };
+        process::write_error(&format!("farside: {text}\n"));
+        process.header().explained.store(true, Release);
+        process.node.ring();
+    } else if !has_begun() {
+        // Exiting before the explanation is out would only add a second story.
+        process::first_ready(&[process.node.bell()]);
+    }
+    leave(posted_status().unwrap_or(FAILURE))
+}
+
+/// Prints a remark about the program's current line, and carries on.
+pub(crate) fn warn(pe: u32, text: &str) {
+    let place = source::current_line(None)
+        .map(|line| format!(" at {line}"))
+        .unwrap_or_default();
+    process::write_error(&format!("farside: PE {pe}{place}: {text}\n"));
+}
+
+/// The process, unless it has no seat or is only a copy of one that has.
+fn member() -> Option<&'static Process> {
+    Process::current().filter(|_| !fork::is_child())
+}
+
+fn posted_status() -> Option<u8> {
+    Some(member()?.header().ending()?.status)
+}
+
+/// Adds to what this PE's other threads have said.
+fn testify(process: &Process, text: &str) {
+    static SO_FAR: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    let mut so_far = lifecycle::locked(&SO_FAR);
+    if !so_far.iter().any(|said| said == text) {
+        so_far.push(text.to_owned());
+        process.seat().testify(&so_far.join("; and "));
+    }
+}
+
+/// Polls `ready` for at most `limit`. The wait loop would refuse, now that the job is ending.
+fn linger(limit: Duration, ready: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !ready() && start.elapsed() < limit {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+fn leave(status: u8) -> ! {
+    try_leave(status);
+    park()
+}
+
+/// Exits the process, unless another thread is doing so.
+fn try_leave(status: u8) {
+    BEGUN.store(true, Relaxed);
+    lifecycle::deactivate();
+    let me = threads::current_id();
+    match EXITER.compare_exchange(0, me, AcqRel, Acquire) {
+        Ok(_) => {
+            process::flush_for_exit();
+            process::exit(status)
+        }
+        // An exit handler has called the library, and `exit` must not be entered twice.
+        Err(exiter) if exiter == me => {
+            process::flush_for_exit();
+            process::exit_now(status)
+        }
+        Err(_) => {}
+    }
+}
+
+fn park() -> ! {
+    loop {
+        std::thread::sleep(Duration::from_secs(3600));
+    }
+}
+
+fn watch(process: &Process) {
+    let Some(lifeline) = process.lifeline.as_ref().map(AsFd::as_fd) else {
+        return;
+    };
+    if process::first_ready(&[lifeline, process.node.bell()]) == Some(1) {
+        try_leave(posted_status().unwrap_or(FAILURE));
+    }
+    if process::first_ready(&[lifeline]).is_some() {
+        process::exit_now(FAILURE);
+    }
+}
+
+extern "C" fn at_exit(status: c_int, _: *mut c_void) {
+    if fork::is_child() {
+        return;
+    }
+    let me = threads::current_id();
+    if EXITER
+        .compare_exchange(0, me, AcqRel, Acquire)
+        .is_err_and(|exiter| exiter != me)
+    {
+        park();
+    }
+    if let Err(error) = lifecycle::finalize_at_exit(status) {
+        fail("the finalization at exit", &error);
+    }
+    if let Some(runtime) = lifecycle::created().filter(|_| limits::under_valgrind()) {
+        runtime.space.close_unallocated();
+    }
+}
+
+fn on_crash(crash: &Crash) {
+    let Some(process) = member() else { return };
+    // Exit handlers may pull memory from under a thread that is still computing.
+    if has_begun() && EXITER.load(Acquire) != threads::current_id() {
+        park();
+    }
+    if process.node.claim_ending(Ending {
+        cause: Cause::Crash,
+        pe: process.pe,
+        status: 128 + crash.signal,
+    }) {
+        let place = source::current_line(crash.instruction).map(|line| format!(" at {line}"));
+        let text = format!(
+            "PE {} crashed with {}{}",
+            process.pe,
+            crash.name,
+            place.unwrap_or_default()
+        );
+        process::write_error(&format!("farside: {text}\n"));
+        process.header().explained.store(true, Release);
+    }
+    process::flush_for_exit();
+}

@@ -1,0 +1,107 @@
+//! Makes the child of a `fork` an ordinary process, with its own copy of symmetric memory.
+
+use crate::lifecycle;
+use crate::process::Process;
+use farside_sys::job::TICKET_VARIABLE;
+use farside_sys::pages::{self, Snapshot};
+use farside_sys::process;
+use std::cell::Cell;
+use std::io;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// A larger heap is not copied, since most children only call `exec`. Such a child still keeps
+/// its writes to itself, but may see those that the job makes later.
+const LARGEST_COPIED_HEAP: usize = 256 << 20;
+
+static IS_CHILD: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// Not a global, because with the static library those are what parent and child still share.
+    static SNAPSHOTS: Cell<Option<(Detachment, io::Result<Vec<Snapshot>>)>> = const { Cell::new(None) };
+}
+
+/// What the child must let go of, noted before the fork.
+struct Detachment {
+    process: &'static Process,
+    runtime: Option<&'static crate::Runtime>,
+    heap_is_copied: bool,
+}
+
+pub(crate) fn install() {
+    process::at_fork(before, in_parent, in_child);
+}
+
+pub(crate) fn is_child() -> bool {
+    IS_CHILD.load(Relaxed)
+}
+
+extern "C" fn before() {
+    let Some(process) = Process::current().filter(|_| !is_child()) else {
+        return;
+    };
+    let runtime = lifecycle::created();
+    let heap =
+        runtime.map(|runtime| (runtime.space.heap_offset(), runtime.space.allocated_pages()));
+    let heap = heap.filter(|(_, pages)| (1..=LARGEST_COPIED_HEAP).contains(&pages.len()));
+    let detachment = Detachment {
+        process,
+        runtime,
+        heap_is_copied: heap.is_some(),
+    };
+    let ranges = process
+        .shared_segments()
+        .map(|(segment, offset)| (offset, segment.pages()))
+        .chain(heap);
+    let snapshots =
+        ranges.map(|(offset, pages)| Snapshot::take(process.node.memory(), offset, pages));
+    SNAPSHOTS.set(Some((detachment, snapshots.collect())));
+}
+
+extern "C" fn in_parent() {
+    SNAPSHOTS.take();
+}
+
+extern "C" fn in_child() {
+    let Some((detachment, snapshots)) = SNAPSHOTS.take() else {
+        return;
+    };
+    // SAFETY: the child has one thread.
+    if let Err(cause) = snapshots.and_then(|snapshots| unsafe { detachment.apply(snapshots) }) {
+        process::write_error(&format!(
+            "farside: fork: could not give the child its own memory: {cause}\n"
+        ));
+        process::exit_now(1);
+    }
+}
+
+impl Detachment {
+    unsafe fn apply(self, snapshots: Vec<Snapshot>) -> io::Result<()> {
+        // SAFETY: the caller is alone in the process, and `IS_CHILD` keeps the library away from
+        // the abandoned memory and the closed descriptors for good.
+        unsafe {
+            snapshots
+                .into_iter()
+                .try_for_each(|snapshot| snapshot.install())?;
+            IS_CHILD.store(true, Relaxed);
+            lifecycle::deactivate();
+            if let Some(runtime) = self.runtime {
+                let allocated = runtime.space.allocated_pages();
+                if !self.heap_is_copied && !allocated.is_empty() {
+                    let offset = runtime.space.heap_offset();
+                    pages::copy_on_write(self.process.node.memory(), offset, allocated.clone())?;
+                }
+                pages::abandon(allocated.end..runtime.space.heap().end);
+                runtime
+                    .space
+                    .windows()
+                    .chain(runtime.arena.windows())
+                    .for_each(|range| pages::abandon(range));
+            }
+            pages::abandon(self.process.node.board());
+            self.process.descriptors().for_each(|fd| process::close(fd));
+        }
+        process::blank_variable(TICKET_VARIABLE);
+        Ok(())
+    }
+}

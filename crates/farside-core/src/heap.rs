@@ -1,0 +1,270 @@
+//! Collective allocation from the symmetric heap.
+
+use crate::ending;
+use crate::error::{Error, Result};
+use crate::lifecycle::locked;
+use crate::mailbox::{Call, Kind};
+use crate::runtime::Runtime;
+use farside_proto::allocator::{Allocator, GRAIN, NotABlock};
+use farside_proto::size::Bytes;
+use farside_sys::address::Owner;
+use farside_sys::mapping::{HUGE_PAGE, page_size};
+use farside_sys::pages;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+mod budget;
+
+pub(crate) use budget::Budget;
+
+/// A freed block of this size goes back to the system. Smaller ones tend to be allocated again.
+const WORTH_RETURNING: usize = 32 << 20;
+/// From this size, dropping pages is quicker than zeroing them, and commits nothing.
+const WORTH_DROPPING: usize = 4 << 20;
+
+pub(crate) struct Heap {
+    allocator: Allocator,
+    budget: Budget,
+    /// Everything from here up is still zero.
+    high_water: usize,
+}
+
+impl Heap {
+    pub fn new(budget: Budget) -> Self {
+        Self {
+            allocator: Allocator::new(budget.capacity()),
+            budget,
+            high_water: 0,
+        }
+    }
+
+    /// The most that the heap can hold.
+    pub fn limit(&self) -> u64 {
+        self.budget.tightest().0
+    }
+
+    fn allocate(&mut self, size: usize, alignment: usize) -> Option<Range<usize>> {
+        self.affords(size)
+            .then(|| self.allocator.allocate(size, alignment))?
+    }
+
+    fn affords(&self, more: usize) -> bool {
+        self.budget
+            .affords(self.allocator.in_use().saturating_add(more))
+    }
+}
+
+impl Runtime {
+    /// Collective. Allocates `count` times `size` bytes, or gives null. Nothing gives null at once.
+    pub fn allocate(
+        &self,
+        count: usize,
+        size: usize,
+        alignment: usize,
+        zeroed: bool,
+    ) -> Result<usize> {
+        let wanted = count as u128 * size as u128;
+        if wanted == 0 {
+            return Ok(0);
+        }
+        let size = usize::try_from(wanted).unwrap_or(usize::MAX);
+        let call = Call::new(Kind::Allocate, alignment.max(GRAIN).ilog2(), size as u64);
+        let mut heap = locked(&self.heap);
+        // Peers may write to the block once this PE has arrived, which only zeroing must precede.
+        let early = if zeroed {
+            None
+        } else {
+            Some(self.waiter.arrive(&self.world, call)?)
+        };
+        let dirty = heap.high_water;
+        let block = heap.allocate(size, alignment);
+        self.publish(&mut heap);
+        if let Some(block) = block.as_ref().filter(|_| zeroed) {
+            self.zero(block.start..block.end.min(dirty))?;
+        }
+        let round = early.map_or_else(|| self.waiter.arrive(&self.world, call), Ok)?;
+        round.complete()?;
+        Ok(self.address_or_null(&heap, block, wanted, alignment))
+    }
+
+    /// Collective, unless `address` is null.
+    pub fn free(&self, address: usize) -> Result<()> {
+        if address == 0 {
+            return Ok(());
+        }
+        let mut heap = locked(&self.heap);
+        let start = self.heap_offset_of(address)?;
+        // The allocator works while the other PEs' flags are on their way.
+        let round = self
+            .waiter
+            .arrive(&self.world, Call::new(Kind::Free, 0, start as u64))?;
+        let block = heap
+            .allocator
+            .free(start)
+            .or_else(|why| not_a_block(address, why))?;
+        round.complete()?;
+        self.publish(&mut heap);
+        self.release(block)
+    }
+
+    /// Collective. Gives null, and leaves the block alone, if it can't have `size` bytes.
+    pub fn reallocate(&self, address: usize, size: usize) -> Result<usize> {
+        if address == 0 {
+            return self.allocate(1, size, GRAIN, false);
+        }
+        if size == 0 {
+            return self.free(address).map(|()| 0);
+        }
+        let mut heap = locked(&self.heap);
+        let start = self.heap_offset_of(address)?;
+        let old = heap
+            .allocator
+            .block(start)
+            .or_else(|why| not_a_block(address, why))?;
+        let call = Call::new(Kind::Reallocate, Call::digest(start as u64), size as u64);
+        self.waiter.meet(&self.world, call)?;
+
+        let affordable = heap.affords(size.saturating_sub(old.len()));
+        let mut new = affordable
+            .then(|| heap.allocator.resize(old.clone(), size))
+            .flatten();
+        if let Some(resized) = &new {
+            self.release(resized.end..old.end)?;
+        } else if let Some(moved) = heap.allocate(size, GRAIN) {
+            let target = self.space.heap().start + moved.start;
+            // SAFETY: both blocks are live and distinct, and no peer uses them between the rounds.
+            unsafe {
+                std::ptr::copy_nonoverlapping(address as *const u8, target as *mut u8, old.len())
+            };
+            let freed = heap
+                .allocator
+                .free(start)
+                .or_else(|why| not_a_block(address, why))?;
+            self.release(freed)?;
+            new = Some(moved);
+        }
+        self.publish(&mut heap);
+        self.waiter.meet(&self.world, call)?;
+        Ok(self.address_or_null(&heap, new, size as u128, GRAIN))
+    }
+
+    /// Frees every block, once no PE uses any.
+    pub(crate) fn clear_heap(&self) -> Result<()> {
+        let mut heap = locked(&self.heap);
+        self.discard(0..heap.high_water)?;
+        *heap = Heap::new(heap.budget);
+        self.publish(&mut heap);
+        Ok(())
+    }
+
+    /// Lets the range checks see the heap's new extent.
+    fn publish(&self, heap: &mut Heap) {
+        let top = heap.allocator.top();
+        self.space.set_heap_top(top);
+        if top > heap.high_water {
+            let dumped = top.next_multiple_of(HUGE_PAGE);
+            if dumped > heap.high_water.next_multiple_of(HUGE_PAGE) {
+                self.space.dump_heap(dumped);
+            }
+            heap.high_water = top;
+        }
+    }
+
+    fn address_or_null(
+        &self,
+        heap: &Heap,
+        block: Option<Range<usize>>,
+        wanted: u128,
+        alignment: usize,
+    ) -> usize {
+        if let Some(block) = block {
+            return self.space.heap().start + block.start;
+        }
+        if self.process.pe == 0
+            && !self
+                .process
+                .header()
+                .allocation_reported
+                .swap(true, Relaxed)
+        {
+            let limit = heap
+                .budget
+                .explain(heap.allocator.in_use(), wanted, alignment);
+            let text = format!(
+                "a symmetric allocation of {} returns null: {limit}",
+                Bytes(wanted)
+            );
+            ending::warn(self.process.pe, &text);
+        }
+        0
+    }
+
+    fn heap_offset_of(&self, address: usize) -> Result<usize> {
+        let heap = self.space.heap();
+        if heap.contains(&address) {
+            return Ok(address - heap.start);
+        }
+        let whereabouts = match self.space.find(address) {
+            Some(_) => "a global variable".to_owned(),
+            None => Owner::of(address).to_string(),
+        };
+        Error::argument(format!(
+            "ptr ({address:#x}) did not come from shmem_malloc: it is {whereabouts}"
+        ))
+    }
+
+    fn zero(&self, range: Range<usize>) -> Result<()> {
+        let pages = if range.len() >= WORTH_DROPPING {
+            whole_pages(&range)
+        } else {
+            range.start..range.start
+        };
+        for edge in [range.start..pages.start, pages.end..range.end] {
+            // SAFETY: the range is in a block that the program and its peers don't have yet.
+            unsafe {
+                std::ptr::write_bytes(
+                    (self.space.heap().start + edge.start) as *mut u8,
+                    0,
+                    edge.len(),
+                )
+            };
+        }
+        self.discard(pages)
+    }
+
+    fn release(&self, freed: Range<usize>) -> Result<()> {
+        if freed.len() >= WORTH_RETURNING {
+            self.discard(whole_pages(&freed))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn discard(&self, range: Range<usize>) -> Result<()> {
+        let (base, end) = (
+            self.space.heap_offset(),
+            range.end.next_multiple_of(page_size()),
+        );
+        let end = if range.is_empty() { range.start } else { end };
+        pages::discard(
+            self.process.node.memory(),
+            base + range.start as u64..base + end as u64,
+        )
+        .map_err(Error::system("return symmetric memory to the system"))
+    }
+}
+
+fn whole_pages(range: &Range<usize>) -> Range<usize> {
+    range.start.next_multiple_of(page_size())..range.end / page_size() * page_size()
+}
+
+fn not_a_block<T>(address: usize, why: NotABlock) -> Result<T> {
+    Error::argument(match why {
+        NotABlock::Interior(bytes) => {
+            format!("ptr ({address:#x}) points {bytes} bytes into a block, not at its start")
+        }
+        NotABlock::Free => {
+            format!("ptr ({address:#x}) is not allocated: this looks like a double free")
+        }
+    })
+}

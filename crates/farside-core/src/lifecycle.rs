@@ -1,0 +1,128 @@
+//! Loading, initializing and finalizing the library, any number of times.
+
+use crate::error::{Error, Result};
+use crate::fast_path::{self, FastPath};
+use crate::process::Process;
+use crate::runtime::Runtime;
+use crate::{ending, fork};
+use farside_sys::board::Phase;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+/// Made by the first initialization and kept, so that references to it never dangle.
+static RUNTIME: OnceLock<Runtime> = OnceLock::new();
+/// The runtime while calls are allowed, and otherwise null.
+static ACTIVE: AtomicPtr<Runtime> = AtomicPtr::new(std::ptr::null_mut());
+/// Initializations not yet finalized.
+static DEPTH: Mutex<u32> = Mutex::new(0);
+static FINALIZE_AT_EXIT: AtomicBool = AtomicBool::new(false);
+
+/// Prepares the process. `table` is what inline code reads, and stays empty if `intercepted`
+/// says that a tool must see every call.
+///
+/// # Safety
+/// Call it once, from a constructor, before other threads write to the executable's globals.
+pub unsafe fn load(
+    table: &'static FastPath,
+    intercepted: impl Fn() -> bool + Send + Sync + 'static,
+) {
+    // SAFETY: passed on from the caller.
+    unsafe { Process::load() };
+    fast_path::register(table, Box::new(intercepted));
+    fork::install();
+}
+
+/// The runtime, between initialization and the last finalization.
+#[inline(always)]
+pub fn active() -> Result<&'static Runtime> {
+    // SAFETY: the pointer is null or points at `RUNTIME`.
+    unsafe { ACTIVE.load(Acquire).as_ref() }.ok_or_else(why_inactive)
+}
+
+/// The runtime if there has ever been one, which is enough for asking this PE's number.
+#[inline]
+pub fn created() -> Option<&'static Runtime> {
+    RUNTIME.get()
+}
+
+#[cold]
+fn why_inactive() -> Box<Error> {
+    Box::new(match created() {
+        _ if fork::is_child() => Error::Forked,
+        _ if ending::has_begun() => Error::Ending,
+        Some(_) => Error::Finalized,
+        None => Error::NotInitialized,
+    })
+}
+
+/// Collective, unless the library is initialized already.
+pub fn initialize() -> Result<&'static Runtime> {
+    if fork::is_child() || ending::has_begun() {
+        return Err(why_inactive());
+    }
+    let mut depth = locked(&DEPTH);
+    if *depth == 0 {
+        let process = Process::join()?;
+        process.seat().set_phase(Phase::Running);
+        let runtime = match created() {
+            Some(runtime) => runtime.reopen().map(|()| runtime)?,
+            None => {
+                ending::prepare(process)?;
+                let runtime = Runtime::start(process)?;
+                RUNTIME.get_or_init(|| runtime)
+            }
+        };
+        runtime.open();
+        ACTIVE.store(std::ptr::from_ref(runtime).cast_mut(), Release);
+    }
+    *depth += 1;
+    active()
+}
+
+/// Initializes as `start_pes` does: only once, and with a finalization when the program exits.
+pub fn initialize_until_exit() -> Result<()> {
+    if !FINALIZE_AT_EXIT.swap(true, Relaxed) {
+        initialize()?;
+    }
+    Ok(())
+}
+
+/// Collective. Returns whether this call was the last, and so shut the library down.
+pub fn finalize() -> Result<bool> {
+    let runtime = active()?;
+    let mut depth = locked(&DEPTH);
+    runtime.finalizing_barrier()?;
+    *depth -= 1;
+    if *depth == 0 {
+        deactivate();
+        FINALIZE_AT_EXIT.store(false, Relaxed);
+        runtime.close()?;
+        runtime.process.seat().set_phase(Phase::Finalized);
+    }
+    Ok(*depth == 0)
+}
+
+/// The finalization that `start_pes` promises. A PE that fails must not wait for the others.
+pub(crate) fn finalize_at_exit(status: i32) -> Result<()> {
+    match active() {
+        // Only the barrier, since later exit handlers and destructors may still read the heap.
+        Ok(runtime) if status == 0 && FINALIZE_AT_EXIT.load(Relaxed) => {
+            runtime.finalizing_barrier()?;
+            runtime.process.seat().set_phase(Phase::Finalized);
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Sends every later call down the path that asks why it is not allowed.
+pub(crate) fn deactivate() {
+    ACTIVE.store(std::ptr::null_mut(), Release);
+    fast_path::close();
+}
+
+/// Locks `mutex`. A panic aborts the process, so poison carries no news.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,292 @@
+//! The one way in which the members of a team on a node meet.
+//!
+//! In each round, every member stamps its own slot and then reads all the others. A slot holds
+//! what the member called, so a mismatch is found and never paired, and a payload, so that small
+//! data arrives in the same cache line as the flag. Rounds alternate between two sets of slots:
+//! nobody can be two rounds ahead, so nothing is ever cleared or acknowledged.
+
+use crate::arena::{Arena, Block};
+use crate::error::{Error, Result};
+use crate::team::Team;
+use crate::wait::{Bed, Blocker, Condition, Waiter};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+mod call;
+
+pub use call::Mismatch;
+pub(crate) use call::{Call, Kind};
+
+#[repr(C, align(128))]
+pub(crate) struct Header {
+    bed: Bed,
+    departures: AtomicU32,
+    /// For an active set: what identifies it, and the next mailbox in its hash chain.
+    pub key: [AtomicU64; 3],
+    pub next: AtomicU64,
+}
+
+/// The payload follows, aligned for every type.
+#[repr(C, align(16))]
+struct Slot {
+    /// The round in the high half, and the call's code in the low.
+    stamp: AtomicU64,
+    amount: AtomicU64,
+}
+
+/// One member's handle on a team's shared slots.
+pub(crate) struct Mailbox {
+    block: Block,
+    size: u32,
+    rank: u32,
+    slot_size: usize,
+    round: AtomicU32,
+    /// Catches most cases of two threads in collectives on one team.
+    busy: AtomicBool,
+}
+
+impl Mailbox {
+    pub fn new(block: Block, size: u32, rank: u32) -> Self {
+        Self {
+            block,
+            size,
+            rank,
+            slot_size: Self::slot_size(size),
+            round: 0.into(),
+            busy: false.into(),
+        }
+    }
+
+    /// Everyone reads every payload, so larger teams carry less. Even the smallest slot has a pair
+    /// of cache lines to itself, since processors fetch them in pairs.
+    fn slot_size(size: u32) -> usize {
+        match size {
+            0..=8 => 2048 + 128,
+            9..=32 => 512 + 128,
+            _ => 128,
+        }
+    }
+
+    pub fn bytes_for(size: u32) -> usize {
+        size_of::<Header>() + 2 * size as usize * Self::slot_size(size)
+    }
+
+    /// The most bytes that travel with a flag.
+    pub fn capacity(&self) -> usize {
+        self.slot_size - size_of::<Slot>()
+    }
+
+    pub fn header_of(block: Block) -> &'static Header {
+        // SAFETY: the arena is never unmapped, and a header is atomics that start as zeros.
+        unsafe { &*(block.address as *const Header) }
+    }
+
+    fn header(&self) -> &'static Header {
+        Self::header_of(self.block)
+    }
+
+    #[inline(always)]
+    fn slot_address(&self, round: u32, rank: u32) -> usize {
+        let index = (round & 1) * self.size + rank;
+        self.block.address + size_of::<Header>() + index as usize * self.slot_size
+    }
+
+    #[inline(always)]
+    fn slot(&self, round: u32, rank: u32) -> &Slot {
+        // SAFETY: the block has two slots for each rank, which are atomics too.
+        unsafe { &*(self.slot_address(round, rank) as *const Slot) }
+    }
+
+    /// Gives the mailbox up. Its first member allocated it, and reuses it once all have left.
+    pub fn leave(&self, arena: &Arena) {
+        let departures = &self.header().departures;
+        if self.rank == 0 {
+            arena.retire(
+                self.block,
+                Self::bytes_for(self.size),
+                departures,
+                self.size,
+            );
+        }
+        departures.fetch_add(1, Release);
+    }
+
+    /// Gives back a mailbox that no other member has heard of.
+    pub fn discard(block: Block, size: u32, arena: &Arena) {
+        arena.retire(
+            block,
+            Self::bytes_for(size),
+            &Self::header_of(block).departures,
+            0,
+        );
+    }
+}
+
+/// A round at which this member has arrived.
+#[must_use]
+pub(crate) struct Round<'a> {
+    waiter: &'a Waiter,
+    team: &'a Team,
+    number: u32,
+    call: Call,
+    /// Members before this rank have arrived.
+    next: u32,
+}
+
+/// A round at which every member has arrived. Its payloads last until this member's next round.
+#[derive(Clone, Copy)]
+pub(crate) struct Meeting<'a> {
+    mailbox: &'a Mailbox,
+    number: u32,
+}
+
+impl Waiter {
+    /// Arrives at the team's next round, with no payload.
+    #[inline(always)]
+    pub(crate) fn arrive<'a>(&'a self, team: &'a Team, call: Call) -> Result<Round<'a>> {
+        self.arrive_with(team, call, |_| {})
+    }
+
+    /// Arrives after `fill` has written a payload, of at most the mailbox's capacity.
+    #[inline(always)]
+    pub(crate) fn arrive_with<'a>(
+        &'a self,
+        team: &'a Team,
+        call: Call,
+        fill: impl FnOnce(*mut u8),
+    ) -> Result<Round<'a>> {
+        let mailbox = &team.mailbox;
+        if mailbox.busy.load(Relaxed) {
+            return Error::argument(
+                "another thread of this PE is in a collective on the same team",
+            );
+        }
+        mailbox.busy.store(true, Relaxed);
+        let number = mailbox.round.load(Relaxed).wrapping_add(1);
+        mailbox.round.store(number, Relaxed);
+        fill((mailbox.slot_address(number, mailbox.rank) + size_of::<Slot>()) as *mut u8);
+        let slot = mailbox.slot(number, mailbox.rank);
+        slot.amount.store(call.amount, Relaxed);
+        slot.stamp
+            .store(u64::from(number) << 32 | u64::from(call.code), Release);
+        Ok(Round {
+            waiter: self,
+            team,
+            number,
+            call,
+            next: 0,
+        })
+    }
+
+    /// A whole round with no payload.
+    #[inline(always)]
+    pub(crate) fn meet(&self, team: &Team, call: Call) -> Result<()> {
+        self.arrive(team, call)?.complete().map(drop)
+    }
+
+    /// A whole round in which each member shows a small value.
+    #[inline(always)]
+    pub(crate) fn exchange<'a, T: Copy>(
+        &'a self,
+        team: &'a Team,
+        call: Call,
+        value: T,
+    ) -> Result<Meeting<'a>> {
+        const { assert!(size_of::<T>() <= 128 - size_of::<Slot>() && align_of::<T>() <= 16) };
+        // SAFETY: even the smallest payload has the size and alignment asserted above.
+        self.arrive_with(team, call, |payload| unsafe {
+            payload.cast::<T>().write(value)
+        })?
+        .complete()
+    }
+}
+
+impl<'a> Round<'a> {
+    /// Waits for the other members, and checks that they made the same call.
+    #[inline(always)]
+    pub fn complete(mut self) -> Result<Meeting<'a>> {
+        let mailbox = &self.team.mailbox;
+        let outcome = self.waiter.wait(&mut self);
+        mailbox.busy.store(false, Relaxed);
+        // The last to arrive gets here at once, so it is the one that wakes the sleepers.
+        mailbox.header().bed.wake();
+        outcome?;
+        if self.next < mailbox.size {
+            return Err(self.mismatch());
+        }
+        Ok(Meeting {
+            mailbox,
+            number: self.number,
+        })
+    }
+
+    #[cold]
+    fn mismatch(&self) -> Box<Error> {
+        let slot = self.team.mailbox.slot(self.number, self.next);
+        let theirs = Call {
+            code: slot.stamp.load(Acquire) as u32,
+            amount: slot.amount.load(Relaxed),
+        };
+        Error::Mismatch(Mismatch {
+            pe: self.team.pe(self.next),
+            mine: self.call,
+            theirs,
+        })
+        .into()
+    }
+}
+
+impl Condition for Round<'_> {
+    /// Also true at a mismatch, with `next` left at the member that differs.
+    #[inline(always)]
+    fn is_met(&mut self) -> bool {
+        let mailbox = &self.team.mailbox;
+        while self.next < mailbox.size {
+            if self.next != mailbox.rank {
+                let slot = mailbox.slot(self.number, self.next);
+                let stamp = slot.stamp.load(Acquire);
+                if (stamp >> 32) as u32 != self.number {
+                    return false;
+                }
+                if !self.call.agrees(Call {
+                    code: stamp as u32,
+                    amount: slot.amount.load(Relaxed),
+                }) {
+                    return true;
+                }
+            }
+            self.next += 1;
+        }
+        true
+    }
+
+    fn blocker(&self) -> Blocker {
+        Blocker::Member(self.team.pe(self.next))
+    }
+
+    fn bed(&self) -> Option<&'static Bed> {
+        Some(&self.team.mailbox.header().bed)
+    }
+}
+
+impl Meeting<'_> {
+    #[inline(always)]
+    pub fn payload(&self, rank: u32) -> *const u8 {
+        (self.mailbox.slot_address(self.number, rank) + size_of::<Slot>()) as *const u8
+    }
+
+    /// The amount in a member's call, which only `Kind::Collect` lets differ.
+    pub fn amount(&self, rank: u32) -> u64 {
+        self.mailbox.slot(self.number, rank).amount.load(Relaxed)
+    }
+
+    /// What a member showed in `exchange`.
+    ///
+    /// # Safety
+    /// The member must have shown a `T`.
+    #[inline(always)]
+    pub unsafe fn value<T: Copy>(&self, rank: u32) -> T {
+        // SAFETY: the member wrote it before its stamp, and leaves it alone during this round.
+        unsafe { self.payload(rank).cast::<T>().read() }
+    }
+}

@@ -1,0 +1,128 @@
+//! What a PE says it is doing in a collective, and the words for two PEs that disagree.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Initialize,
+    Finalize,
+    Barrier,
+    Sync,
+    Allocate,
+    Free,
+    Reallocate,
+    Split,
+    Broadcast,
+    Collect,
+    Fcollect,
+    Alltoall,
+    Reduce,
+}
+
+/// For each kind in order: its name, and what a difference in its detail means.
+const WORDS: [(&str, &str); Kind::Reduce as usize + 1] = [
+    ("initialization", ""),
+    ("finalization", ""),
+    ("a barrier", ""),
+    ("a sync", ""),
+    ("an allocation", "alignments"),
+    ("a free", ""),
+    ("a reallocation", "blocks"),
+    ("a team split", "kinds of split"),
+    ("a broadcast", "roots"),
+    ("a collect", ""),
+    ("an fcollect", ""),
+    ("an alltoall", "strides"),
+    ("a reduction or scan", "types or operations"),
+];
+
+/// A collective call, as far as all members must agree on it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Call {
+    /// The kind in the low byte, under 24 bits of detail.
+    pub(super) code: u32,
+    /// Usually a size in bytes.
+    pub(super) amount: u64,
+}
+
+impl Call {
+    #[inline(always)]
+    pub fn new(kind: Kind, detail: u32, amount: u64) -> Self {
+        Self {
+            code: detail << 8 | kind as u32,
+            amount,
+        }
+    }
+
+    #[inline(always)]
+    pub fn plain(kind: Kind) -> Self {
+        Self::new(kind, 0, 0)
+    }
+
+    /// Shortens a value to a detail.
+    pub fn digest(value: u64) -> u32 {
+        (value.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as u32
+    }
+
+    #[inline(always)]
+    pub(super) fn agrees(self, other: Self) -> bool {
+        self.code == other.code && (self.amount == other.amount || self.is(Kind::Collect))
+    }
+
+    fn is(self, kind: Kind) -> bool {
+        self.code as u8 == kind as u8
+    }
+
+    fn words(self) -> (&'static str, &'static str) {
+        WORDS
+            .get(self.code as u8 as usize)
+            .copied()
+            .unwrap_or(("an unknown call", ""))
+    }
+}
+
+/// This PE and another are in the same round with different calls.
+#[derive(Debug)]
+pub struct Mismatch {
+    pub(crate) pe: u32,
+    pub(super) mine: Call,
+    pub(super) theirs: Call,
+}
+
+impl std::error::Error for Mismatch {}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { pe, mine, theirs } = *self;
+        let ((my_kind, detail), (their_kind, _)) = (mine.words(), theirs.words());
+        let (here, there) = (mine.amount, theirs.amount);
+        if my_kind != their_kind {
+            write!(
+                f,
+                "PEs are in different collectives: this one is in {my_kind}, and PE {pe} in {their_kind}"
+            )
+        } else if mine.code != theirs.code && mine.is(Kind::Broadcast) {
+            write!(
+                f,
+                "PEs pass different roots: {} here, and {} on PE {pe}",
+                mine.code >> 8,
+                theirs.code >> 8
+            )
+        } else if mine.code != theirs.code {
+            write!(
+                f,
+                "PEs pass different {detail}: this one disagrees with PE {pe}"
+            )
+        } else if mine.is(Kind::Free) {
+            write!(
+                f,
+                "PEs free different blocks: the one at heap offset {here} here, and {there} on PE {pe}"
+            )
+        } else {
+            write!(
+                f,
+                "PEs pass different sizes: {here} bytes here, and {there} on PE {pe}"
+            )
+        }
+    }
+}

@@ -1,0 +1,278 @@
+//! Puts, gets, atomics and their ordering. A `pe` here counts in the world, and has been checked.
+
+use crate::error::{Error, Result};
+use crate::runtime::Runtime;
+use crate::space::Access;
+use farside_sys::copy;
+use farside_sys::strided::Pattern;
+use farside_sys::word::{self, Operation};
+use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::sync::atomic::fence;
+
+/// `count` elements of `width` bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Elements {
+    pub count: usize,
+    pub width: usize,
+}
+
+impl Elements {
+    #[inline(always)]
+    pub(crate) fn bytes(self) -> Result<usize> {
+        let Self { count, width } = self;
+        match count.checked_mul(width) {
+            Some(bytes) if bytes <= isize::MAX as usize => Ok(bytes),
+            _ => Err(Error::Overflow { count, width }.into()),
+        }
+    }
+}
+
+/// The distances between the starts of blocks, in elements.
+#[derive(Clone, Copy, Debug)]
+pub struct Strides {
+    pub dest: isize,
+    pub source: isize,
+}
+
+/// A checked strided transfer, with the bytes that it spans on each side.
+pub(crate) struct Layout {
+    pub pattern: Pattern,
+    pub dest_extent: usize,
+    pub source_extent: usize,
+}
+
+impl Strides {
+    pub(crate) fn layout(self, block: Elements, count: usize) -> Result<Layout> {
+        let in_bytes = |name, stride: isize| match usize::try_from(stride) {
+            Ok(count) if count >= block.count => Elements { count, ..block }.bytes(),
+            _ => Error::argument(format!(
+                "the stride {name} is {stride}, but must be at least {}",
+                block.count
+            )),
+        };
+        let (to_stride, from_stride) = (in_bytes("dst", self.dest)?, in_bytes("sst", self.source)?);
+        let pattern = Pattern {
+            block: block.bytes()?,
+            count,
+            to_stride,
+            from_stride,
+        };
+        let extent = |width| {
+            pattern
+                .extent(width)
+                .ok_or(Error::Overflow { count, width })
+        };
+        Ok(Layout {
+            pattern,
+            dest_extent: extent(to_stride)?,
+            source_extent: extent(from_stride)?,
+        })
+    }
+}
+
+/// When an operation is done with the caller's buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Completion {
+    OnReturn,
+    ByQuiet,
+}
+
+/// An update of a 64-bit word that follows the data of a put.
+#[derive(Clone, Copy, Debug)]
+pub struct Signal {
+    pub address: usize,
+    pub operation: Operation,
+}
+
+#[inline(always)]
+pub(crate) fn non_null<T>(argument: &'static str, buffer: *const T) -> Result<()> {
+    if buffer.is_null() {
+        Error::argument(format!("{argument} is a null pointer"))
+    } else {
+        Ok(())
+    }
+}
+
+impl Runtime {
+    /// # Safety
+    /// `source` must be valid for the elements until the put is complete.
+    #[inline(always)]
+    pub unsafe fn put(
+        &self,
+        dest: usize,
+        source: *const u8,
+        elements: Elements,
+        pe: u32,
+        _: Completion,
+    ) -> Result<()> {
+        let bytes = elements.bytes()?;
+        if bytes != 0 {
+            let place = self.space.locate("dest", dest, bytes, Access::Write)?;
+            non_null("source", source)?;
+            // SAFETY: the place is checked, and the caller vouches for `source`.
+            unsafe { copy::bytes(self.space.view(place, pe), source, bytes) };
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// `dest` must be valid for the elements until the get is complete.
+    #[inline(always)]
+    pub unsafe fn get(
+        &self,
+        dest: *mut u8,
+        source: usize,
+        elements: Elements,
+        pe: u32,
+        _: Completion,
+    ) -> Result<()> {
+        let bytes = elements.bytes()?;
+        if bytes != 0 {
+            let place = self.space.locate("source", source, bytes, Access::Read)?;
+            non_null("dest", dest)?;
+            // SAFETY: the place is checked, and the caller vouches for `dest`.
+            unsafe { copy::bytes(dest, self.space.view(place, pe), bytes) };
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`put`](Self::put).
+    #[inline]
+    pub unsafe fn put_signal(
+        &self,
+        dest: usize,
+        source: *const u8,
+        elements: Elements,
+        signal: Signal,
+        pe: u32,
+        completion: Completion,
+    ) -> Result<()> {
+        let word = self
+            .space
+            .locate_word("sig_addr", signal.address, 8, Access::Write)?;
+        // SAFETY: the caller vouches for `source`, and the word is checked.
+        unsafe {
+            self.put(dest, source, elements, pe, completion)?;
+            signal.operation.apply(self.space.view(word, pe), 8);
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// `source` must be valid for `count` blocks at its stride.
+    pub unsafe fn put_strided(
+        &self,
+        dest: usize,
+        source: *const u8,
+        strides: Strides,
+        block: Elements,
+        count: usize,
+        pe: u32,
+    ) -> Result<()> {
+        if count != 0 && block.count != 0 {
+            let layout = strides.layout(block, count)?;
+            let place = self
+                .space
+                .locate("dest", dest, layout.dest_extent, Access::Write)?;
+            non_null("source", source)?;
+            // SAFETY: the place and strides are checked, and the caller vouches for `source`.
+            unsafe {
+                layout
+                    .pattern
+                    .copy(self.space.view(place, pe), source, self.vectors)
+            };
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// `dest` must be valid for `count` blocks at its stride.
+    pub unsafe fn get_strided(
+        &self,
+        dest: *mut u8,
+        source: usize,
+        strides: Strides,
+        block: Elements,
+        count: usize,
+        pe: u32,
+    ) -> Result<()> {
+        if count != 0 && block.count != 0 {
+            let layout = strides.layout(block, count)?;
+            let place = self
+                .space
+                .locate("source", source, layout.source_extent, Access::Read)?;
+            non_null("dest", dest)?;
+            // SAFETY: the place and strides are checked, and the caller vouches for `dest`.
+            unsafe {
+                layout
+                    .pattern
+                    .copy(dest, self.space.view(place, pe), self.vectors)
+            };
+        }
+        Ok(())
+    }
+
+    /// Applies `operation` to a word of `width` bytes, 4 or 8, and returns its old value.
+    #[inline(always)]
+    pub fn fetch_atomic(
+        &self,
+        operation: Operation,
+        word: usize,
+        width: usize,
+        pe: u32,
+    ) -> Result<u64> {
+        let (argument, access) = match operation {
+            Operation::Fetch => ("source", Access::Read),
+            _ => ("dest", Access::Write),
+        };
+        let place = self.space.locate_word(argument, word, width, access)?;
+        // SAFETY: the word is checked.
+        Ok(unsafe { operation.apply(self.space.view(place, pe), width) })
+    }
+
+    /// Like [`fetch_atomic`](Self::fetch_atomic), with the old value in `fetched` by the next quiet.
+    ///
+    /// # Safety
+    /// `fetched` must be valid for `width` bytes until then.
+    #[inline]
+    pub unsafe fn fetch_atomic_later(
+        &self,
+        operation: Operation,
+        fetched: *mut u8,
+        word: usize,
+        width: usize,
+        pe: u32,
+    ) -> Result<()> {
+        non_null("fetch", fetched)?;
+        let old = self.fetch_atomic(operation, word, width, pe)?;
+        // SAFETY: the caller vouches for `fetched`.
+        unsafe { word::store(fetched, old, width) };
+        Ok(())
+    }
+
+    /// Applies `operation` by the next quiet.
+    #[inline(always)]
+    pub fn atomic(&self, operation: Operation, word: usize, width: usize, pe: u32) -> Result<()> {
+        self.fetch_atomic(operation, word, width, pe).map(drop)
+    }
+
+    /// Orders earlier puts and atomics before later ones to the same PE.
+    #[inline]
+    pub fn fence(&self) -> Result<()> {
+        fence(Release);
+        Ok(())
+    }
+
+    /// Completes every operation so far.
+    #[inline]
+    pub fn quiet(&self) -> Result<()> {
+        fence(SeqCst);
+        Ok(())
+    }
+
+    /// Completes every operation so far on these PEs.
+    pub fn quiet_pes(&self, _: &[u32]) -> Result<()> {
+        self.quiet()
+    }
+}

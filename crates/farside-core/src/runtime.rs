@@ -1,0 +1,190 @@
+//! One PE's runtime, and how the PEs agree on it at start-up.
+
+use crate::active_set::ActiveSets;
+use crate::arena::Arena;
+use crate::error::{Error, Result};
+use crate::fast_path;
+use crate::heap::{Budget, Heap};
+use crate::lifecycle::locked;
+use crate::mailbox::{Call, Kind, Mailbox};
+use crate::process::Process;
+use crate::settings::Settings;
+use crate::space::Space;
+use crate::stall::Stalls;
+use crate::team::Team;
+use crate::wait::{Pace, Waiter};
+use farside_proto::members::Members;
+use farside_proto::size::Bytes;
+use farside_sys::cpu::{self, Vectors};
+use farside_sys::process::write_error;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub struct Runtime {
+    pub(crate) process: &'static Process,
+    pub(crate) space: Space,
+    pub(crate) waiter: Waiter,
+    pub(crate) vectors: Vectors,
+    pub(crate) world: Team,
+    pub(crate) shared: Team,
+    pub(crate) heap: Mutex<Heap>,
+    pub(crate) arena: Arena,
+    pub(crate) active_sets: ActiveSets,
+    settings: Settings,
+}
+
+impl Runtime {
+    /// Collective over the job.
+    pub(crate) fn start(process: &'static Process) -> Result<Self> {
+        let settings = Settings::from_environment()?;
+        let seats = process.node.seats();
+        let neighbours = seats.len() as u32;
+        for (word, bits) in process
+            .header()
+            .cpus
+            .iter()
+            .zip(cpu::allowed())
+            .filter(|(_, bits)| *bits != 0)
+        {
+            word.fetch_or(bits, Relaxed);
+        }
+        let (arena, [world_block, shared_block]) =
+            Arena::open(process, Mailbox::bytes_for(neighbours))?;
+        let team = |block| Team::new(Members::all(process.pes), process.pe, block);
+        let (world, shared) = (team(world_block), team(shared_block));
+
+        // Until all have arrived, nobody knows how many CPUs they have between them.
+        let mut waiter = Waiter::new(
+            process,
+            Stalls::new(process, settings.on_deadlock),
+            Pace::new(settings.wait, 2, 1),
+        );
+        let mine = Budget::measure(seats.len(), settings.symmetric_size);
+        let meeting = waiter.exchange(&world, Call::plain(Kind::Initialize), mine)?;
+        // SAFETY: every PE showed a budget.
+        let budget = (0..world.size())
+            .map(|rank| unsafe { meeting.value(rank) })
+            .fold(mine, Budget::least);
+        let cpus = process
+            .header()
+            .cpus
+            .iter()
+            .map(|word| word.load(Relaxed).count_ones())
+            .sum();
+        waiter.pace = Pace::new(settings.wait, neighbours, cpus);
+
+        Ok(Self {
+            process,
+            space: Space::map(process, budget.span())?,
+            waiter,
+            vectors: Vectors::up_to(settings.vector_bits),
+            world,
+            shared,
+            heap: Mutex::new(Heap::new(budget)),
+            arena,
+            active_sets: ActiveSets::default(),
+            settings,
+        })
+    }
+
+    /// Lets inline code in, and prints what the settings ask for.
+    pub(crate) fn open(&'static self) {
+        if self.settings.inline {
+            fast_path::open(&self.space);
+        }
+        if self.my_pe() == 0 && (self.settings.print_version || self.settings.print_info) {
+            let settings = if self.settings.print_info {
+                Settings::describe()
+            } else {
+                String::new()
+            };
+            print!(
+                "Farside {} (OpenSHMEM 1.6)\n{settings}",
+                env!("CARGO_PKG_VERSION")
+            );
+        }
+        if self.settings.debug {
+            write_error(&format!(
+                "farside: PE {} of {}: process {}, heap of up to {} at {:#x}, globals at {:#x?}, \
+                 inline operations {}, {}, {:?}\n",
+                self.my_pe(),
+                self.n_pes(),
+                std::process::id(),
+                Bytes(locked(&self.heap).limit() as u128),
+                self.space.heap().start,
+                self.space
+                    .globals()
+                    .first()
+                    .map_or(0, |segment| segment.start),
+                if fast_path::is_open() { "on" } else { "off" },
+                if self.waiter.pace.crowded {
+                    "sharing a CPU"
+                } else {
+                    "with a CPU of its own"
+                },
+                self.vectors,
+            ));
+        }
+    }
+
+    pub(crate) fn finalizing_barrier(&self) -> Result<()> {
+        self.waiter.meet(&self.world, Call::plain(Kind::Finalize))
+    }
+
+    /// Releases the heap after the last finalizing barrier.
+    pub(crate) fn close(&self) -> Result<()> {
+        self.space.set_open(false);
+        self.clear_heap()
+    }
+
+    /// Collective: initializes again after `close`.
+    pub(crate) fn reopen(&self) -> Result<()> {
+        self.space.set_open(true);
+        self.waiter.meet(&self.world, Call::plain(Kind::Initialize))
+    }
+
+    #[inline]
+    pub fn my_pe(&self) -> u32 {
+        self.process.pe
+    }
+
+    #[inline]
+    pub fn n_pes(&self) -> u32 {
+        self.world.size()
+    }
+
+    #[inline]
+    pub fn world(&self) -> &Team {
+        &self.world
+    }
+
+    /// The PEs whose memory this one can load from and store to.
+    pub fn shared(&self) -> &Team {
+        &self.shared
+    }
+
+    /// Checks a PE number that counts in the world.
+    #[inline(always)]
+    pub fn check_pe(&self, pe: i32) -> Result<u32> {
+        let size = self.n_pes();
+        if pe as u32 >= size {
+            return Err(Error::NoSuchPe {
+                argument: "pe",
+                pe,
+                scope: "job",
+                size,
+            }
+            .into());
+        }
+        Ok(pe as u32)
+    }
+
+    pub fn is_symmetric(&self, address: usize) -> bool {
+        self.space.find(address).is_some()
+    }
+
+    /// Where `pe`'s copy of a symmetric object is mapped, if it is.
+    pub fn pointer(&self, address: usize, pe: u32) -> Option<*mut u8> {
+        Some(self.space.view(self.space.find(address)?, pe))
+    }
+}

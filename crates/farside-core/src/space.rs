@@ -1,0 +1,321 @@
+//! Symmetric memory: which addresses belong to it, and where each PE's copy is mapped.
+
+use crate::error::{Error, Result};
+use crate::fast_path;
+use crate::process::Process;
+use farside_sys::address::Owner;
+use farside_sys::job::layout;
+use farside_sys::mapping::{Mapping, page_size};
+use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// Where every PE asks for its own heap, so that pointers into it normally agree between PEs. It is
+/// aligned to the largest heap, and clear of the sanitizers' shadow memory.
+const HEAP_ADDRESS: usize = 0x2000_0000_0000;
+
+/// Where a PE's heap and first global variable are mapped here, or 0. Inline code reads this.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Peer {
+    heap: usize,
+    globals: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Region {
+    Heap,
+    Globals,
+    /// The same on every PE, so each reads its own.
+    Constants,
+}
+
+/// A symmetric address, in a form that means the same on every PE.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Place {
+    pub region: Region,
+    pub offset: usize,
+}
+
+impl Place {
+    const REGION_SHIFT: u32 = 62;
+
+    pub fn encode(self) -> u64 {
+        (self.region as u64) << Self::REGION_SHIFT | self.offset as u64
+    }
+
+    pub fn decode(word: u64) -> Self {
+        let region = match word >> Self::REGION_SHIFT {
+            0 => Region::Heap,
+            1 => Region::Globals,
+            _ => Region::Constants,
+        };
+        Self {
+            region,
+            offset: (word & ((1 << Self::REGION_SHIFT) - 1)) as usize,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+}
+
+pub(crate) struct Space {
+    heap: Mapping,
+    heap_offset: u64,
+    /// The end of the allocated part of the heap.
+    heap_top: AtomicUsize,
+    globals: Box<[Range<usize>]>,
+    constants: Box<[Range<usize>]>,
+    peers: Box<[Peer]>,
+    /// The node's heaps and globals, each in one mapping.
+    windows: Vec<Mapping>,
+}
+
+impl Space {
+    /// Maps the node's memory, with `heap_span` bytes for each heap.
+    pub fn map(process: &Process, heap_span: usize) -> Result<Self> {
+        let (seats, file) = (process.node.seats(), process.node.memory());
+        let map = |offset, len, hint| {
+            Mapping::shared(file, offset, len, hint)
+                .map_err(Error::system("map the node's symmetric memory"))
+        };
+        let heap_offset = layout::HEAPS + u64::from(process.index) * heap_span as u64;
+        let heap = map(heap_offset, heap_span, HEAP_ADDRESS)?;
+        let globals: Box<[_]> = process
+            .image
+            .writable
+            .iter()
+            .map(|segment| segment.addresses.clone())
+            .collect();
+        let first_global = globals.first().map_or(0, |segment| segment.start);
+
+        let mut peers = vec![Peer::default(); process.pes as usize];
+        let mut windows = Vec::new();
+        if seats.len() > 1 {
+            let span = process.image.writable_span();
+            let all_heaps = map(layout::HEAPS, seats.len() * heap_span, 0)?;
+            let all_globals = map(layout::GLOBALS, (seats.len() * span.len()).max(1), 0)?;
+            for (index, seat) in seats.iter().enumerate() {
+                peers[seat.pe.load(Relaxed) as usize] = Peer {
+                    heap: all_heaps.start() + index * heap_span,
+                    globals: all_globals.start() + index * span.len() + (first_global - span.start),
+                };
+            }
+            windows = vec![all_heaps, all_globals];
+        }
+        peers[process.pe as usize] = Peer {
+            heap: heap.start(),
+            globals: first_global,
+        };
+        let constants = process.image.constant.clone().into();
+        Ok(Self {
+            heap,
+            heap_offset,
+            heap_top: AtomicUsize::new(0),
+            globals,
+            constants,
+            peers: peers.into(),
+            windows,
+        })
+    }
+
+    /// Checks that `bytes` at `address` are symmetric. `argument` names them in an error.
+    #[inline(always)]
+    pub fn locate(
+        &self,
+        argument: &'static str,
+        address: usize,
+        bytes: usize,
+        access: Access,
+    ) -> Result<Place> {
+        let (offset, top) = (address.wrapping_sub(self.heap.start()), self.heap_top());
+        if offset < top && bytes <= top - offset {
+            return Ok(Place {
+                region: Region::Heap,
+                offset,
+            });
+        }
+        if self
+            .globals
+            .iter()
+            .any(|segment| segment.contains(&address) && bytes <= segment.end - address)
+        {
+            return Ok(Place {
+                region: Region::Globals,
+                offset: address - self.globals[0].start,
+            });
+        }
+        self.locate_elsewhere(argument, address, bytes, access)
+    }
+
+    /// Likewise for a word on which atomic operations act.
+    #[inline(always)]
+    pub fn locate_word(
+        &self,
+        argument: &'static str,
+        address: usize,
+        width: usize,
+        access: Access,
+    ) -> Result<Place> {
+        let place = self.locate(argument, address, width, access)?;
+        if address & (width - 1) != 0 {
+            return Err(Error::Misaligned {
+                argument,
+                address,
+                width,
+            }
+            .into());
+        }
+        Ok(place)
+    }
+
+    #[cold]
+    fn locate_elsewhere(
+        &self,
+        argument: &'static str,
+        address: usize,
+        bytes: usize,
+        access: Access,
+    ) -> Result<Place> {
+        let Some((region, range)) = self.region_of(address) else {
+            return Err(Box::new(match self.heap().contains(&address) {
+                true => Error::Unallocated { argument, address },
+                false => Error::NotSymmetric {
+                    argument,
+                    address,
+                    owner: Owner::of(address),
+                },
+            }));
+        };
+        let room = range.end - address;
+        let region = match region {
+            Region::Constants if access == Access::Write => {
+                return Err(Error::ReadOnly { argument, address }.into());
+            }
+            Region::Constants if bytes <= room => {
+                return Ok(Place {
+                    region,
+                    offset: address - self.constants[0].start,
+                });
+            }
+            Region::Constants => "the executable's constants",
+            Region::Globals => "the executable's global variables",
+            Region::Heap => "the allocated part of the symmetric heap",
+        };
+        Err(Error::Overrun {
+            argument,
+            address,
+            bytes,
+            room,
+            region,
+        }
+        .into())
+    }
+
+    fn region_of(&self, address: usize) -> Option<(Region, Range<usize>)> {
+        let heap = (
+            Region::Heap,
+            self.heap.start()..self.heap.start() + self.heap_top(),
+        );
+        let globals = self
+            .globals
+            .iter()
+            .map(|range| (Region::Globals, range.clone()));
+        let constants = self
+            .constants
+            .iter()
+            .map(|range| (Region::Constants, range.clone()));
+        [heap]
+            .into_iter()
+            .chain(globals)
+            .chain(constants)
+            .find(|(_, range)| range.contains(&address))
+    }
+
+    /// Like `locate` for one byte, without the cost of explaining a refusal.
+    pub fn find(&self, address: usize) -> Option<Place> {
+        self.region_of(address)?;
+        self.locate("", address, 1, Access::Read).ok()
+    }
+
+    /// Where `pe`'s copy of `place` is mapped in this process.
+    #[inline(always)]
+    pub fn view(&self, place: Place, pe: u32) -> *mut u8 {
+        let peer = &self.peers[pe as usize];
+        let base = match place.region {
+            Region::Heap => peer.heap,
+            Region::Globals => peer.globals,
+            Region::Constants => self.constants[0].start,
+        };
+        (base + place.offset) as *mut u8
+    }
+
+    pub fn peers(&self) -> &[Peer] {
+        &self.peers
+    }
+
+    pub fn is_all_direct(&self) -> bool {
+        self.peers.iter().all(|peer| peer.heap != 0)
+    }
+
+    pub fn globals(&self) -> &[Range<usize>] {
+        &self.globals
+    }
+
+    /// The addresses reserved for this PE's heap.
+    pub fn heap(&self) -> Range<usize> {
+        self.heap.range()
+    }
+
+    /// Where this PE's heap starts in the node's file.
+    pub fn heap_offset(&self) -> u64 {
+        self.heap_offset
+    }
+
+    #[inline(always)]
+    fn heap_top(&self) -> usize {
+        self.heap_top.load(Relaxed)
+    }
+
+    pub fn set_heap_top(&self, top: usize) {
+        self.heap_top.store(top, Relaxed);
+        fast_path::set_heap_size(top);
+    }
+
+    /// Puts the first `len` bytes of the heap into core dumps.
+    pub fn dump_heap(&self, len: usize) {
+        self.heap.dump_first(len);
+    }
+
+    pub fn allocated_pages(&self) -> Range<usize> {
+        self.heap.start()..self.heap.start() + self.heap_top().next_multiple_of(page_size())
+    }
+
+    /// The addresses at which the node's other PEs are mapped.
+    pub fn windows(&self) -> impl Iterator<Item = Range<usize>> {
+        self.windows.iter().map(Mapping::range)
+    }
+
+    /// While the library is finalized, a stale pointer faults instead of reading zeros.
+    pub fn set_open(&self, open: bool) {
+        for mapping in self.windows.iter().chain([&self.heap]) {
+            // SAFETY: the library holds no reference into symmetric memory.
+            unsafe { mapping.set_open(open) };
+        }
+    }
+
+    /// Keeps a leak checker from reading, and so committing, all the reserved memory at exit.
+    pub fn close_unallocated(&self) {
+        for range in self
+            .windows()
+            .chain(Some(self.allocated_pages().end..self.heap().end))
+        {
+            // SAFETY: the process is exiting, and the library holds no reference into these.
+            unsafe { farside_sys::pages::abandon(range) };
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! This process's threads: starting the library's own, and telling whether the others can act.
+
+use std::fs::{read_dir, read_to_string};
+use std::io;
+
+pub fn current_id() -> u32 {
+    rustix::thread::gettid().as_raw_nonzero().get() as u32
+}
+
+/// The names of the library's own threads start with this.
+const HELPER_PREFIX: &str = "farside";
+
+/// Starts a thread that takes none of the program's signals.
+pub fn spawn_helper(role: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    // Exit handlers may run on it.
+    const STACK_BYTES: usize = 1 << 20;
+    let builder = std::thread::Builder::new()
+        .name(format!("{HELPER_PREFIX}-{role}"))
+        .stack_size(STACK_BYTES);
+    // SAFETY: the sets are valid when zeroed, and the caller's mask is restored.
+    unsafe {
+        let (mut all, mut before): (libc::sigset_t, libc::sigset_t) = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let thread = builder.spawn(body);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        thread.map(drop)
+    }
+}
+
+/// What one of the program's threads is doing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Thread {
+    id: u32,
+    /// Grows whenever the thread has run and stopped again.
+    switches: u64,
+    /// It is blocked in the kernel.
+    pub asleep: bool,
+    /// It is blocked on a futex with no timeout, as in `pthread_join` or an idle OpenMP team, so
+    /// that only another thread or process can wake it.
+    pub parked: bool,
+}
+
+/// Who, apart from some known threads, could change this process's memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Census {
+    pub others: Vec<Thread>,
+    /// The program handles a signal that timers and other processes use for waking it.
+    pub expects_signals: bool,
+    pub has_children: bool,
+}
+
+impl Census {
+    /// Leaves out `known` and the library's own threads. Gives `None` if one came or went.
+    pub fn take(known: &[u32]) -> Option<Self> {
+        let mut census = Self {
+            others: Vec::new(),
+            expects_signals: false,
+            has_children: has_children(),
+        };
+        for entry in read_dir("/proc/self/task").ok()? {
+            let folder = entry.ok()?.path();
+            let id: u32 = folder.file_name()?.to_str()?.parse().ok()?;
+            let status = read_to_string(folder.join("status")).ok()?;
+            let field = |name: &str| {
+                Some(
+                    status
+                        .lines()
+                        .find_map(|line| line.strip_prefix(name))?
+                        .trim(),
+                )
+            };
+            let count = |name: &str| field(name)?.parse::<u64>().ok();
+            census.expects_signals |=
+                u64::from_str_radix(field("SigCgt:")?, 16).ok()? & waking_signals() != 0;
+            let is_helper = id != std::process::id() && field("Name:")?.starts_with(HELPER_PREFIX);
+            if !known.contains(&id) && !is_helper {
+                census.others.push(Thread {
+                    id,
+                    switches: count("voluntary_ctxt_switches:")?
+                        + count("nonvoluntary_ctxt_switches:")?,
+                    asleep: field("State:")?.starts_with('S'),
+                    parked: read_to_string(folder.join("syscall"))
+                        .is_ok_and(|call| is_endless_futex(&call)),
+                });
+            }
+        }
+        Some(census)
+    }
+}
+
+fn is_endless_futex(call: &str) -> bool {
+    let words: Vec<&str> = call.split(' ').collect();
+    matches!(words[..], [number, _, _, _, "0x0", ..] if number.parse() == Ok(libc::SYS_futex))
+}
+
+fn waking_signals() -> u64 {
+    use libc::{SIGALRM, SIGCHLD, SIGIO, SIGPROF, SIGUSR1, SIGUSR2, SIGVTALRM};
+    let signals = [
+        SIGALRM, SIGCHLD, SIGIO, SIGPROF, SIGUSR1, SIGUSR2, SIGVTALRM,
+    ];
+    signals
+        .into_iter()
+        .chain(libc::SIGRTMIN()..=libc::SIGRTMAX())
+        .map(|signal| 1 << (signal - 1))
+        .sum()
+}
+
+fn has_children() -> bool {
+    use rustix::process::{WaitId, WaitIdOptions, waitid};
+    waitid(
+        WaitId::All,
+        WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT,
+    )
+    .is_ok()
+}
