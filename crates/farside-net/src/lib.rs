@@ -1,1 +1,112 @@
-//! Moves bytes and active messages between nodes.
+//! Moves bytes and active messages between nodes, over libfabric.
+//!
+//! Each PE has one [`Network`], which any thread may call. `docs/transport.md` describes the
+//! protocol.
+//!
+//! # Life
+//!
+//! 1. [`Network::open`] loads libfabric and opens an endpoint.
+//! 2. [`register`](Network::register) the handlers, and [`set_heap_len`](Network::set_heap_len)
+//!    now and whenever the heap's extent changes.
+//! 3. Exchange every PE's [`card`](Network::card) by other means, and
+//!    [`connect`](Network::connect). This starts the progress thread. Connections themselves are
+//!    made on first use.
+//! 4. After a last barrier, [`close`](Network::close). A forked child must leave the network
+//!    alone, and not drop it.
+//!
+//! # Operations
+//!
+//! A remote [`Address`] is an index into [`Config::regions`] and an offset.
+//!
+//! | For | Use |
+//! |---|---|
+//! | Contiguous bytes | [`put`](Network::put), [`put_nbi`](Network::put_nbi), [`put_signal`](Network::put_signal), [`get`](Network::get), [`get_nbi`](Network::get_nbi) |
+//! | Blocks | [`put_strided`](Network::put_strided), [`get_strided`](Network::get_strided), [`get_strided_nbi`](Network::get_strided_nbi) |
+//! | Atomics | [`atomic`](Network::atomic), [`fetch_atomic`](Network::fetch_atomic), [`fetch_atomic_nbi`](Network::fetch_atomic_nbi) |
+//! | Order | [`fence`](Network::fence), [`quiet`](Network::quiet), [`quiet_pes`](Network::quiet_pes), [`flush`](Network::flush) |
+//! | Locks | [`acquire`](Network::acquire), [`release`](Network::release), [`wait_remote`](Network::wait_remote) |
+//! | Collectives | [`send`](Network::send), [`start_send`](Network::start_send), [`receive`](Network::receive), [`receive_into`](Network::receive_into), [`arrived`](Network::arrived) |
+//! | Active messages | [`register`](Network::register), [`send_active`](Network::send_active), [`counters`](Network::counters) |
+//!
+//! Small operations are packed for each destination. A pack leaves when it is full, at the next
+//! [`progress`](Network::progress), or within two [ticks](Options::tick). So call `progress` at
+//! least once in every routine that waits or tests, even one whose condition already holds.
+//!
+//! Buffers are raw slices, since peers may be writing to them. A reference coerces to one.
+//!
+//! # Waiting
+//!
+//! The network never spins or sleeps on a caller's thread of its own accord. Every call that may
+//! have to wait takes the caller's loop as a [`Wait`]. No lock is held while that runs, and it may
+//! call the network itself.
+//!
+//! ```
+//! use farside_net::{Interrupted, Network, Wait};
+//! use std::time::Duration;
+//!
+//! struct Loop<'a>(&'a Network);
+//!
+//! impl Wait for Loop<'_> {
+//!     fn wait(&self, _pe: usize, done: &mut dyn FnMut() -> bool) -> Result<(), Interrupted> {
+//!         let mut turns = 0;
+//!         loop {
+//!             let seen = self.0.progress();
+//!             if done() {
+//!                 return Ok(());
+//!             }
+//!             if self.0.failure().is_some() {
+//!                 return Err(Interrupted);
+//!             }
+//!             turns += 1;
+//!             if turns > 1000 {
+//!                 self.0.sleep(seen, Duration::from_millis(10));
+//!             }
+//!         }
+//!     }
+//! }
+//! ```
+//!
+//! A turn costs one system call on TCP. Restart the spinning when the [`Activity`] changes. A loop
+//! may also sleep elsewhere, as on a futex: the progress thread then takes over within two ticks,
+//! and calls [`Config::on_activity`].
+//!
+//! # Errors
+//!
+//! A peer fails when its connection breaks, when it breaks the protocol, or when it stays silent
+//! for [`Options::silence_limit`] while we wait for it or have sent it something. Calls that
+//! involve it then return [`Error::Peer`], and [`failure`](Network::failure) reports it to
+//! threads that wait for something else.
+//!
+//! RDMA can't be recalled. If a call that moves [`Options::rdma_threshold`] bytes or more fails
+//! with [`Error::Peer`] or [`Error::Interrupted`], its buffer must stay valid until a
+//! [`quiet`](Network::quiet) succeeds or the network is closed. Shorter buffers of blocking calls
+//! are free on return.
+
+#[cfg(target_endian = "big")]
+compile_error!("the wire format and the ticket locks assume a little-endian machine");
+
+mod active;
+mod atomics;
+mod card;
+mod config;
+mod engine;
+mod error;
+mod helper;
+mod memory;
+mod messages;
+mod network;
+mod ofi;
+mod os;
+mod request;
+mod rma;
+mod strided;
+
+pub use active::{Counters, Delivery};
+pub use config::{Config, Options, Region};
+pub use error::{Cause, Error, Interrupted, Result};
+pub use farside_proto::wire::{Address, Atomic, Width};
+pub use memory::HEAP;
+pub use messages::{Envelope, Sending};
+pub use network::{Activity, Network, Wait};
+pub use ofi::{Provider, Survey, survey};
+pub use strided::Strided;

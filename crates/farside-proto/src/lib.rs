@@ -1,1 +1,9 @@
 //! Farside's pure logic: no I/O, clock or unsafe code.
+
+#![forbid(unsafe_code)]
+
+pub mod allocator;
+pub mod members;
+pub mod size;
+pub mod flow;
+pub mod wire;

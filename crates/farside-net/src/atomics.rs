@@ -1,0 +1,158 @@
+//! Atomic operations, and the locks that are built on them.
+
+use crate::engine::{Engine, Fetch};
+use crate::request::Urgency;
+use crate::{Address, Atomic, Network, Result, Wait, Width};
+use farside_proto::wire::Request;
+
+impl Network {
+    /// Has the CPU of `pe` update a word. [`quiet`](Self::quiet) completes it.
+    #[inline(always)]
+    pub fn atomic(
+        &self,
+        pe: usize,
+        at: Address,
+        width: Width,
+        atomic: Atomic,
+        wait: &dyn Wait,
+    ) -> Result<()> {
+        self.update(pe, at, width, atomic, Urgency::Soon, wait)
+    }
+
+    /// Like [`atomic`](Self::atomic), but waits for the old value, which it zero-extends.
+    pub fn fetch_atomic(
+        &self,
+        pe: usize,
+        at: Address,
+        width: Width,
+        atomic: Atomic,
+        wait: &dyn Wait,
+    ) -> Result<u64> {
+        let request = Request::Atomic {
+            at,
+            width,
+            atomic,
+            fetch: true,
+        };
+        let check = allows(at, width, atomic != Atomic::Fetch);
+        Ok(match width {
+            Width::Four => u32::from_le_bytes(self.ask(pe, request, wait, check)?).into(),
+            Width::Eight => u64::from_le_bytes(self.ask(pe, request, wait, check)?),
+        })
+    }
+
+    /// Starts a [`fetch_atomic`](Self::fetch_atomic), whose result is in `old` after a
+    /// [`quiet`](Self::quiet).
+    ///
+    /// # Safety
+    /// `width` bytes at `old` stay writable until a `quiet` succeeds.
+    #[inline(always)]
+    pub unsafe fn fetch_atomic_nbi(
+        &self,
+        pe: usize,
+        at: Address,
+        width: Width,
+        atomic: Atomic,
+        old: *mut u8,
+        wait: &dyn Wait,
+    ) -> Result<()> {
+        let request = Request::Atomic {
+            at,
+            width,
+            atomic,
+            fetch: true,
+        };
+        let (fetch, check) = (
+            Fetch::contiguous(old, width as usize),
+            allows(at, width, atomic != Atomic::Fetch),
+        );
+        self.request(pe, request, Urgency::Soon, wait, check, |engine, _| {
+            // It is also a write, which a fence orders before later RDMA.
+            engine.peers[pe].pack_writes = true;
+            engine.peers[pe].fetches.push_back(fetch);
+        })
+    }
+
+    /// Waits until `pe` sees its 32-bit word at `at` equal `value`. A value that the word holds
+    /// only briefly may be missed.
+    pub fn wait_remote(&self, pe: usize, at: Address, value: u32, wait: &dyn Wait) -> Result<()> {
+        let request = |token| Request::Watch { at, value, token };
+        self.watch(pe, request, wait, allows(at, Width::Four, false))
+    }
+
+    /// Takes the ticket lock at `at` on `pe`, in one round trip. The 64-bit word's high half is
+    /// the next ticket and its low half the one being served. PEs on the node of `pe` may use
+    /// it directly: they add 2³² to draw a ticket, and 1 to the low half alone to release it.
+    pub fn acquire(&self, pe: usize, at: Address, wait: &dyn Wait) -> Result<()> {
+        self.watch(
+            pe,
+            |token| Request::Lock { at, token },
+            wait,
+            allows(at, Width::Eight, true),
+        )
+    }
+
+    /// Releases a ticket lock, with one message that leaves at once. Complete the critical
+    /// section's operations with a [`quiet`](Self::quiet) first.
+    pub fn release(&self, pe: usize, at: Address, wait: &dyn Wait) -> Result<()> {
+        self.update(pe, at, Width::Four, Atomic::Add(1), Urgency::Now, wait)
+    }
+
+    #[inline(always)]
+    fn update(
+        &self,
+        pe: usize,
+        at: Address,
+        width: Width,
+        atomic: Atomic,
+        urgency: Urgency,
+        wait: &dyn Wait,
+    ) -> Result<()> {
+        let request = Request::Atomic {
+            at,
+            width,
+            atomic,
+            fetch: false,
+        };
+        self.request(
+            pe,
+            request,
+            urgency,
+            wait,
+            allows(at, width, true),
+            |engine, _| {
+                engine.peers[pe].pack_writes = true;
+            },
+        )
+    }
+
+    fn watch(
+        &self,
+        pe: usize,
+        request: impl FnOnce(u32) -> Request,
+        wait: &dyn Wait,
+        check: impl FnOnce(&Engine) -> Result<()>,
+    ) -> Result<()> {
+        let token = self.lock().token();
+        self.request(
+            pe,
+            request(token),
+            Urgency::Now,
+            wait,
+            check,
+            |engine, _| {
+                engine.watching.insert(token, false);
+            },
+        )?;
+        let answered = self.wait_for(pe, wait, |engine| {
+            (engine.watching.get(&token) == Some(&true)).then_some(())
+        });
+        self.lock().watching.remove(&token);
+        answered
+    }
+}
+
+#[inline(always)]
+fn allows(at: Address, width: Width, write: bool) -> impl FnOnce(&Engine) -> Result<()> {
+    move |engine| Ok(engine.memory.locate_word(at, width, write).map(drop)?)
+}

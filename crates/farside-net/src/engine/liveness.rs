@@ -1,0 +1,111 @@
+//! Noticing that a peer is gone, and parting from those that are not.
+
+use super::{Engine, Peer, Phase};
+use crate::{Cause, Error, Options};
+use std::time::Duration;
+
+/// Silence is counted in beats, so that time for which we were stopped ourselves is left out.
+const SILENT_BEATS: u32 = 8;
+
+impl Options {
+    pub(crate) fn beat(&self) -> Duration {
+        self.silence_limit
+            .map_or(Duration::from_secs(1), |limit| limit / SILENT_BEATS)
+    }
+}
+
+impl Peer {
+    pub(super) fn hear(&mut self) {
+        self.ever_heard = true;
+        self.heard_this_beat = true;
+    }
+
+    /// Whether both sides have said goodbye, so that the peer may be gone.
+    pub(super) fn has_parted(&self) -> bool {
+        self.said_goodbye && self.heard_goodbye
+    }
+
+    fn is_expected_to_speak(&self) -> bool {
+        self.waiters > 0
+            || self.transfers > 0
+            || self.buffers_held > 0
+            || !self.requests_out.is_settled()
+            || !self.fetches.is_empty()
+            || self.order.has_gap()
+            || self.said_goodbye && !self.heard_goodbye
+    }
+}
+
+impl Engine {
+    /// Reports what we have handled to all who don't know it yet, asks the silent peers that
+    /// we wait for to speak, and gives up on those that stay silent.
+    pub fn beat(&mut self) {
+        if !self.is_running() {
+            return;
+        }
+        for pe in 0..self.peers.len() {
+            let peer = &mut self.peers[pe];
+            if peer.failure.is_some() {
+                continue;
+            }
+            let silent = !std::mem::take(&mut peer.heard_this_beat) && peer.is_expected_to_speak();
+            peer.silent_beats = if silent {
+                peer.silent_beats.saturating_add(1)
+            } else {
+                0
+            };
+            match self.options.silence_limit {
+                Some(limit) if peer.silent_beats >= SILENT_BEATS => {
+                    let cause = match (peer.order.has_gap(), peer.ever_heard) {
+                        (true, _) => Cause::LostPacket,
+                        (false, true) => Cause::Silent(limit),
+                        (false, false) => Cause::Unreachable(limit),
+                    };
+                    self.fail(pe, cause);
+                }
+                _ => {
+                    peer.must_ask |= silent && peer.unsent.is_empty();
+                    peer.must_answer |= peer.requests_in.has_news() && !peer.said_goodbye;
+                    if peer.must_ask || peer.must_answer {
+                        self.attend(pe);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Gives up on `pe` for good.
+    #[cold]
+    pub fn fail(&mut self, pe: usize, cause: Cause) {
+        if self.peers[pe].failure.is_some() {
+            return;
+        }
+        // A peer that has parted may well be gone.
+        if !self.peers[pe].has_parted() {
+            self.first_failure.get_or_insert_with(|| Error::Peer {
+                pe,
+                cause: cause.clone(),
+            });
+        }
+        self.peers[pe].failure = Some(cause);
+        self.news = true;
+        self.drop_traffic(pe);
+    }
+
+    /// Says goodbye to every peer that we have exchanged packets with.
+    pub fn start_closing(&mut self) {
+        self.send_all_requests();
+        self.phase = Phase::Closing;
+        for pe in 0..self.peers.len() {
+            self.attend(pe);
+        }
+    }
+
+    /// A peer that we can't leave yet.
+    pub fn lingering_peer(&self) -> Option<usize> {
+        self.peers.iter().position(|peer| {
+            let done = peer.has_parted() && peer.buffers_held == 0 && peer.backlog.is_empty();
+            peer.contacted && peer.failure.is_none() && !done
+        })
+    }
+}

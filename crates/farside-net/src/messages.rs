@@ -1,0 +1,288 @@
+//! Matched messages, on which collectives are built.
+
+use crate::engine::{Fetch, Letter, Offer};
+use crate::memory::copy;
+use crate::ofi::{Access, Direction};
+use crate::request::{Urgency, addresses, chunks, part};
+use crate::{Error, Network, Result, Wait};
+use farside_proto::wire::{Key, Request};
+
+/// A message that has arrived and not been received.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Envelope {
+    pub source: usize,
+    pub tag: u64,
+    pub len: usize,
+}
+
+/// A message whose bytes may still be needed. Dropping it unfinished withdraws the message, and
+/// a receiver that then tries to fetch it is cut off.
+#[must_use = "the message is withdrawn unless it is finished"]
+pub struct Sending<'a> {
+    network: &'a Network,
+    pe: usize,
+    offer: Option<u32>,
+}
+
+impl Sending<'_> {
+    /// Waits until the bytes are reusable.
+    pub fn finish(mut self, wait: &dyn Wait) -> Result<()> {
+        if let Some(token) = self.offer {
+            self.network.wait_for(self.pe, wait, |engine| {
+                (!engine.offers.contains_key(&token)).then_some(())
+            })?;
+            self.offer = None;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Sending<'_> {
+    fn drop(&mut self) {
+        if let Some(token) = self.offer {
+            self.network.lock().offers.remove(&token);
+        }
+    }
+}
+
+impl Network {
+    /// Sends a message of any length, at once. Those with the same source, channel and tag are
+    /// received in order. A message lands after earlier packed puts and atomics to the same PE.
+    ///
+    /// A long message waits for its receiver, and so does a short one when many are queued there.
+    /// So PEs that send to each other must use [`start_send`](Self::start_send), then receive,
+    /// and then finish.
+    ///
+    /// # Safety
+    /// `bytes` is readable. See also [errors](crate#errors).
+    pub unsafe fn send(
+        &self,
+        pe: usize,
+        channel: u64,
+        tag: u64,
+        bytes: *const [u8],
+        wait: &dyn Wait,
+    ) -> Result<()> {
+        // SAFETY: Passed on from the caller.
+        unsafe { self.start_send(pe, channel, tag, bytes, wait) }?.finish(wait)
+    }
+
+    /// Starts a [`send`](Self::send), and never waits for the matching receive.
+    ///
+    /// # Safety
+    /// `bytes` stays readable and unchanged until the result is finished or dropped.
+    pub unsafe fn start_send(
+        &self,
+        pe: usize,
+        channel: u64,
+        tag: u64,
+        bytes: *const [u8],
+        wait: &dyn Wait,
+    ) -> Result<Sending<'_>> {
+        let len = bytes.len();
+        let mut engine = self.lock();
+        engine.check(pe)?;
+        if len <= self.payload
+            && engine.peers[pe]
+                .letters_out
+                .allows(len, engine.limits.letter_window)
+        {
+            engine.peers[pe].letters_out.spend(len);
+            drop(engine);
+            let request = Request::Letter {
+                channel,
+                tag,
+                len: len as u16,
+            };
+            // SAFETY: The caller's bytes are readable, and the pack has room for them.
+            let fill = |_: &mut _, to| unsafe { copy(to, bytes.cast(), len) };
+            self.request(pe, request, Urgency::Now, wait, |_| Ok(()), fill)?;
+            return Ok(Sending {
+                network: self,
+                pe,
+                offer: None,
+            });
+        }
+        let token = engine.token();
+        let mut pinned = None;
+        if len >= self.rdma_threshold {
+            // SAFETY: The registration ends with the offer.
+            pinned = unsafe { engine.pin(bytes.cast_mut().cast(), len, Access::RemoteRead) };
+        }
+        let key = pinned.as_ref().map(|pinned| pinned.registration.key);
+        engine.offers.insert(
+            token,
+            Offer {
+                pe,
+                bytes,
+                _pinned: pinned,
+            },
+        );
+        drop(engine);
+        let sending = Sending {
+            network: self,
+            pe,
+            offer: Some(token),
+        };
+        let request = Request::Offer {
+            channel,
+            tag,
+            len: len as u64,
+            token,
+            key,
+        };
+        self.request(pe, request, Urgency::Now, wait, |_| Ok(()), |_, _| ())?;
+        Ok(sending)
+    }
+
+    /// Waits for the next message with this source, channel and tag, and takes it.
+    pub fn receive(
+        &self,
+        source: usize,
+        channel: u64,
+        tag: u64,
+        wait: &dyn Wait,
+    ) -> Result<Vec<u8>> {
+        let (len, token, key) = match self.take_letter(source, channel, tag, usize::MAX, wait)? {
+            Letter::Whole(bytes) => return Ok(bytes),
+            Letter::Offered { len, token, key } => (len, token, key),
+        };
+        let mut bytes = Vec::new();
+        bytes
+            .try_reserve_exact(len)
+            .map_err(|error| Error::system("receiving a message", error))?;
+        // After an error the provider may still write there, so the buffer is then leaked.
+        let mut bytes = std::mem::ManuallyDrop::new(bytes);
+        let target = std::ptr::slice_from_raw_parts_mut(bytes.as_mut_ptr(), len);
+        // SAFETY: The vector has room for the message, and success means that it is filled.
+        unsafe {
+            self.fetch_offer(source, token, key, target, wait)?;
+            bytes.set_len(len);
+        }
+        Ok(std::mem::ManuallyDrop::into_inner(bytes))
+    }
+
+    /// Like [`receive`](Self::receive), but lands the message at the start of `target`, with no
+    /// copy if it is long. Returns its length, or [`Error::TooLong`].
+    ///
+    /// # Safety
+    /// `target` is writable. See also [errors](crate#errors).
+    pub unsafe fn receive_into(
+        &self,
+        source: usize,
+        channel: u64,
+        tag: u64,
+        target: *mut [u8],
+        wait: &dyn Wait,
+    ) -> Result<usize> {
+        let letter = self.take_letter(source, channel, tag, target.len(), wait)?;
+        let len = letter.len();
+        // SAFETY: The caller's target is writable, and long enough.
+        unsafe {
+            match letter {
+                Letter::Whole(bytes) => copy(target.cast(), bytes.as_ptr(), len),
+                Letter::Offered { token, key, .. } => {
+                    self.fetch_offer(source, token, key, part(target, 0, len), wait)?
+                }
+            }
+        }
+        Ok(len)
+    }
+
+    /// The messages that wait on `channel`, by source, then tag, then order of arrival.
+    pub fn arrived(&self, channel: u64) -> Vec<Envelope> {
+        let engine = self.lock();
+        let letters = engine
+            .letters
+            .range((channel, 0, 0, 0)..=(channel, usize::MAX, u64::MAX, u64::MAX));
+        letters
+            .map(|(&(_, source, tag, _), letter)| Envelope {
+                source,
+                tag,
+                len: letter.len(),
+            })
+            .collect()
+    }
+
+    fn take_letter(
+        &self,
+        source: usize,
+        channel: u64,
+        tag: u64,
+        room: usize,
+        wait: &dyn Wait,
+    ) -> Result<Letter> {
+        self.wait_for(source, wait, |engine| {
+            let matching = (channel, source, tag, 0)..=(channel, source, tag, u64::MAX);
+            let (&place, letter) = engine.letters.range(matching).next()?;
+            if letter.len() > room {
+                return Some(Err(Error::TooLong {
+                    len: letter.len(),
+                    room,
+                }));
+            }
+            let letter = engine.letters.remove(&place)?;
+            if let Letter::Whole(bytes) = &letter {
+                engine.release_letter(source, bytes.len());
+            }
+            Some(Ok(letter))
+        })?
+    }
+
+    unsafe fn fetch_offer(
+        &self,
+        pe: usize,
+        token: u32,
+        key: Option<Key>,
+        target: *mut [u8],
+        wait: &dyn Wait,
+    ) -> Result<()> {
+        // SAFETY: Passed on from the caller.
+        let started = unsafe { self.start_fetching(pe, token, key, target, wait) };
+        started
+            .and_then(|()| self.collect(pe, wait))
+            .inspect_err(|_| self.cancel(pe, addresses(target)))?;
+        self.request(
+            pe,
+            Request::Taken { token },
+            Urgency::Now,
+            wait,
+            |_| Ok(()),
+            |_, _| (),
+        )
+    }
+
+    unsafe fn start_fetching(
+        &self,
+        pe: usize,
+        token: u32,
+        key: Option<Key>,
+        target: *mut [u8],
+        wait: &dyn Wait,
+    ) -> Result<()> {
+        let max_transfer = self.lock().max_transfer();
+        for (offset, len) in chunks(target.len(), max_transfer) {
+            let piece = part(target, offset, len);
+            if let Some(key) = key {
+                let remote = Key {
+                    start: key.start.wrapping_add(offset as u64),
+                    ..key
+                };
+                // SAFETY: Passed on from the caller.
+                if unsafe { self.start_transfer(pe, Direction::Get, piece, remote, wait) }? {
+                    continue;
+                }
+            }
+            for (start, len) in chunks(len, self.payload) {
+                let request = Request::Pull {
+                    token,
+                    offset: (offset + start) as u64,
+                    len: len as u16,
+                };
+                let fetch = Fetch::contiguous(part(piece, start, len).cast(), len);
+                self.request_data(pe, request, fetch, Urgency::Soon, wait, |_| Ok(()))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,391 @@
+//! A network's life, and its part in the wait loop.
+
+use crate::engine::{Engine, Phase};
+use crate::memory::Memory;
+use crate::os::{Bell, without_signals};
+use crate::{Cause, Config, Error, Interrupted, Provider, Result, helper};
+use std::mem::ManuallyDrop;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+/// The caller's wait loop. See the [crate's documentation](crate#waiting).
+pub trait Wait {
+    /// Returns once `done` has returned true, or gives up. `pe` is the PE waited for.
+    fn wait(&self, pe: usize, done: &mut dyn FnMut() -> bool) -> Result<(), Interrupted>;
+}
+
+/// How much had happened when [`Network::progress`] returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Activity(u64);
+
+/// One PE's way to the PEs of other nodes.
+pub struct Network {
+    shared: Arc<Shared>,
+    helper: Mutex<Option<JoinHandle<()>>>,
+    card: Vec<u8>,
+    provider: Provider,
+    /// The longest payload of one record.
+    pub(crate) payload: usize,
+    pub(crate) rdma_threshold: usize,
+}
+
+/// What the program's threads and the progress thread share.
+pub(crate) struct Shared {
+    engine: Mutex<Engine>,
+    // These change only under the lock, and are read without it.
+    activity: AtomicU64,
+    failed: AtomicBool,
+    /// The times that the program has polled, and those on which it also sent all packs.
+    pub polls: AtomicU64,
+    pub flushes: AtomicU64,
+    pub sleepers: AtomicUsize,
+
+    sleepers_bell: Bell,
+    pub helper_bell: Bell,
+    pub stop: AtomicBool,
+    on_activity: Box<dyn Fn() + Send + Sync>,
+}
+
+fn count(counter: &AtomicU64) {
+    counter.store(counter.load(Relaxed) + 1, Release);
+}
+
+impl Shared {
+    #[inline(always)]
+    pub fn lock(&self) -> Locked<'_> {
+        let engine = self.engine.lock().unwrap_or_else(PoisonError::into_inner);
+        Locked {
+            engine: ManuallyDrop::new(engine),
+            shared: self,
+        }
+    }
+
+    /// Unlocks, and wakes whoever needs to know what the lock's holder did.
+    #[inline(never)]
+    fn announce(&self, mut engine: MutexGuard<Engine>) {
+        let news = std::mem::take(&mut engine.news);
+        if news {
+            self.failed.store(engine.first_failure.is_some(), Relaxed);
+            count(&self.activity);
+        }
+        let wake_sleepers = news && self.sleepers.load(Relaxed) > 0;
+        let wake_helper = engine.helper_parked && engine.needs_ticks();
+        engine.helper_parked &= !wake_helper;
+        drop(engine);
+        if wake_sleepers {
+            self.sleepers_bell.ring();
+        }
+        if wake_helper {
+            self.helper_bell.ring();
+        }
+        if news {
+            (self.on_activity)();
+        }
+    }
+}
+
+pub(crate) struct Locked<'a> {
+    engine: ManuallyDrop<MutexGuard<'a, Engine>>,
+    shared: &'a Shared,
+}
+
+impl Deref for Locked<'_> {
+    type Target = Engine;
+
+    #[inline(always)]
+    fn deref(&self) -> &Engine {
+        &self.engine
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Engine {
+        &mut self.engine
+    }
+}
+
+impl Drop for Locked<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: The field is not used again.
+        let engine = unsafe { ManuallyDrop::take(&mut self.engine) };
+        if engine.news | engine.helper_parked {
+            self.shared.announce(engine);
+        }
+    }
+}
+
+impl Network {
+    /// Loads libfabric and opens an endpoint. No peer is contacted, and no memory is exposed.
+    ///
+    /// # Safety
+    /// The regions stay mapped, as they are described, until the network is closed or dropped.
+    /// Peers may then access them at any time.
+    pub unsafe fn open(config: Config) -> Result<Self> {
+        let Config {
+            pe,
+            pes,
+            secret,
+            regions,
+            options,
+            on_activity,
+        } = config;
+        if pe >= pes || u32::try_from(pes).is_err() {
+            return Err(Error::Invalid(format!(
+                "there is no PE {pe} in a job of {pes}"
+            )));
+        }
+        let sensible = Duration::from_micros(10)..Duration::from_secs(1 << 20);
+        if !sensible.contains(&options.tick) || !sensible.contains(&options.beat()) {
+            return Err(Error::Invalid(
+                "the network's tick or silence limit is out of range".into(),
+            ));
+        }
+        // RDMA may tear a word, and a put of one must land whole.
+        let rdma_threshold = if options.rdma {
+            options.rdma_threshold.max(16)
+        } else {
+            usize::MAX
+        };
+        let memory = Memory::new(regions)?;
+        let mut engine = without_signals(|| Engine::new(pe, pes, secret, memory, options))?;
+        let address = engine.endpoint.address()?;
+        Ok(Self {
+            helper: Mutex::new(None),
+            card: engine.terms().card(pe, &address),
+            provider: engine.endpoint.provider.clone(),
+            payload: engine.limits.payload(),
+            rdma_threshold,
+            shared: Arc::new(Shared {
+                engine: Mutex::new(engine),
+                activity: AtomicU64::new(0),
+                failed: AtomicBool::new(false),
+                polls: AtomicU64::new(0),
+                flushes: AtomicU64::new(0),
+                sleepers: AtomicUsize::new(0),
+                sleepers_bell: Bell::new()?,
+                helper_bell: Bell::new()?,
+                stop: AtomicBool::new(false),
+                on_activity,
+            }),
+        })
+    }
+
+    /// What the other PEs need to reach this one: 33 bytes on IPv4, and at most 273. It is no
+    /// secret.
+    pub fn card(&self) -> &[u8] {
+        &self.card
+    }
+
+    pub fn provider(&self) -> &Provider {
+        &self.provider
+    }
+
+    /// Takes the cards of all PEs in order, this one's included, and starts to serve requests.
+    /// Handlers must be registered, and the heap's length set, before a peer relies on them.
+    pub fn connect(&self, cards: &[impl AsRef<[u8]>]) -> Result<()> {
+        let mut engine = self.lock();
+        if engine.phase != Phase::Opened || cards.len() != engine.peers.len() {
+            return Err(Error::Invalid(
+                "the network connects once, with a card for each PE".into(),
+            ));
+        }
+        for (pe, card) in cards.iter().enumerate() {
+            let address = engine
+                .terms()
+                .accept(pe, card.as_ref())
+                .map_err(String::from);
+            if let Err(why) = address.and_then(|address| engine.endpoint.add_peer(address)) {
+                engine.shut();
+                return Err(Error::Peer {
+                    pe,
+                    cause: Cause::Incompatible(why),
+                });
+            }
+        }
+        engine.phase = Phase::Connected;
+        drop(engine);
+        let shared = self.shared.clone();
+        let thread = std::thread::Builder::new().name("farside-net".into());
+        let thread = without_signals(|| thread.spawn(move || helper::run(&shared)))
+            .map_err(|error| Error::system("starting the progress thread", error))?;
+        *self.helper.lock().unwrap_or_else(PoisonError::into_inner) = Some(thread);
+        Ok(())
+    }
+
+    /// Says how much of the heap is in use. Accesses past that are refused.
+    ///
+    /// All PEs make the same calls. Grow before the barrier after which peers may use the new
+    /// memory, and shrink after the barrier before which they finished with the old.
+    ///
+    /// Returns the offset from which the heap's pages may be given back to the system. If
+    /// [`pins_memory`](Self::pins_memory), no earlier page may be, and the way to do it is
+    /// `madvise`, which unlike `fallocate` the provider's registration cache notices.
+    pub fn set_heap_len(&self, len: usize) -> Result<usize> {
+        self.lock().set_heap_len(len)
+    }
+
+    /// Whether the network card keeps hold of the physical pages that it has accessed.
+    pub fn pins_memory(&self) -> bool {
+        self.lock().endpoint.traits.pins
+    }
+
+    /// Sends all packs, and handles what has arrived. Call it on each turn of the wait loop,
+    /// and in every routine that tests for something.
+    pub fn progress(&self) -> Activity {
+        let mut engine = self.lock();
+        engine.hold_packs |= engine.send_all_requests();
+        count(&self.shared.flushes);
+        self.poll(engine);
+        Activity(self.shared.activity.load(Acquire))
+    }
+
+    pub(crate) fn poll(&self, mut engine: Locked) {
+        count(&self.shared.polls);
+        engine.poll();
+    }
+
+    /// Sends all packs now.
+    pub fn flush(&self) {
+        self.lock().send_all_requests();
+    }
+
+    /// Sleeps until there may be something new, for at most `limit`. It returns at once if
+    /// anything has happened since `seen`, and may return early for no reason.
+    pub fn sleep(&self, seen: Activity, mut limit: Duration) {
+        let shared = &*self.shared;
+        let mut engine = self.lock();
+        engine.send_all_requests();
+        if Activity(shared.activity.load(Relaxed)) != seen || engine.news {
+            return;
+        }
+        let mut fd = None;
+        if engine.is_running() {
+            if !engine.endpoint.may_sleep() {
+                return;
+            }
+            fd = engine.endpoint.wait_fd();
+            if engine.needs_polling() {
+                limit = limit.min(engine.options.tick / 4);
+            }
+        }
+        // While another thread sleeps, the ringing may be meant for that one.
+        if shared.sleepers.fetch_add(1, Relaxed) == 0 {
+            shared.sleepers_bell.silence();
+        }
+        drop(engine);
+        shared.sleepers_bell.sleep(fd, limit);
+        let mut engine = self.lock();
+        shared.sleepers.fetch_sub(1, Relaxed);
+        if std::mem::take(&mut engine.helper_parked) {
+            drop(engine);
+            shared.helper_bell.ring();
+        }
+    }
+
+    /// Ends the [`sleep`](Self::sleep) of this PE's threads.
+    pub fn wake(&self) {
+        let _engine = self.lock();
+        count(&self.shared.activity);
+        if self.shared.sleepers.load(Relaxed) > 0 {
+            self.shared.sleepers_bell.ring();
+        }
+    }
+
+    /// The first failure of any peer or of the endpoint. It costs one load while there is none.
+    #[inline]
+    pub fn failure(&self) -> Option<Error> {
+        if !self.shared.failed.load(Relaxed) {
+            return None;
+        }
+        self.lock().first_failure.clone()
+    }
+
+    /// Completes all operations, parts from every peer in contact, and frees the endpoint and
+    /// the progress thread. All PEs call it, after a barrier. It frees them even if it fails.
+    ///
+    /// Dropping the network instead is abrupt: peers that still need it will report a failure.
+    pub fn close(&self, wait: &dyn Wait) -> Result<()> {
+        let parted = self.quiet(wait).and_then(|()| self.part(wait));
+        self.shut();
+        parted
+    }
+
+    fn part(&self, wait: &dyn Wait) -> Result<()> {
+        let mut engine = self.lock();
+        engine.check_endpoint()?;
+        engine.start_closing();
+        while let Some(pe) = engine.lingering_peer() {
+            engine.check_endpoint()?;
+            drop(engine);
+            wait.wait(pe, &mut || {
+                let engine = self.lock();
+                !engine.is_running() || engine.lingering_peer() != Some(pe)
+            })?;
+            engine = self.lock();
+        }
+        engine.first_failure.clone().map_or(Ok(()), Err)
+    }
+
+    fn shut(&self) {
+        self.shared.stop.store(true, Release);
+        self.shared.helper_bell.ring();
+        let helper = self
+            .helper
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take();
+        if let Some(helper) = helper {
+            // A panic on that thread has been reported already.
+            let _ = helper.join();
+        }
+        self.lock().shut();
+    }
+
+    #[inline(always)]
+    pub(crate) fn lock(&self) -> Locked<'_> {
+        self.shared.lock()
+    }
+
+    /// Waits until `ready` gives something or `pe` fails. `ready` runs under the lock.
+    pub(crate) fn wait_for<T>(
+        &self,
+        pe: usize,
+        wait: &dyn Wait,
+        mut ready: impl FnMut(&mut Engine) -> Option<T>,
+    ) -> Result<T> {
+        let mut attempt =
+            |engine: &mut Engine| engine.check(pe).map(|()| ready(engine)).transpose();
+        let mut engine = self.lock();
+        if let Some(outcome) = attempt(&mut engine) {
+            return outcome;
+        }
+        engine.peers[pe].waiters += 1;
+        drop(engine);
+        let mut outcome = None;
+        // The outcome, not the loop's result, says whether the wait was interrupted too early.
+        let _ = wait.wait(pe, &mut || {
+            if outcome.is_none() {
+                let mut engine = self.lock();
+                outcome = attempt(&mut engine);
+                engine.peers[pe].waiters -= usize::from(outcome.is_some());
+            }
+            outcome.is_some()
+        });
+        outcome.unwrap_or_else(|| {
+            self.lock().peers[pe].waiters -= 1;
+            Err(Error::Interrupted)
+        })
+    }
+}
+
+impl Drop for Network {
+    fn drop(&mut self) {
+        self.shut();
+    }
+}

@@ -1,0 +1,88 @@
+//! Sleeping, waking, signals and raw memory.
+
+use crate::{Error, Result};
+use rustix::event::{EventfdFlags, eventfd};
+use rustix::mm::{self, MapFlags, ProtFlags};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::ptr::{null, null_mut};
+use std::time::Duration;
+
+/// Ends other threads' sleep, until it is silenced.
+pub(crate) struct Bell(OwnedFd);
+
+impl Bell {
+    pub fn new() -> Result<Self> {
+        let flags = EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK;
+        eventfd(0, flags)
+            .map(Self)
+            .map_err(|error| Error::system("eventfd", error))
+    }
+
+    pub fn ring(&self) {
+        // It fails only if it is ringing already.
+        let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
+    }
+
+    pub fn silence(&self) {
+        // It fails only if it is silent already.
+        let _ = rustix::io::read(&self.0, &mut [0; 8]);
+    }
+
+    /// Sleeps until the bell rings, `other` is readable, a signal arrives or the time is up.
+    /// Returns whether the bell rang.
+    pub fn sleep(&self, other: Option<RawFd>, limit: Duration) -> bool {
+        let mut fds = [self.0.as_raw_fd(), other.unwrap_or(-1)].map(|fd| libc::pollfd {
+            fd,
+            events: libc::POLLIN,
+            revents: 0,
+        });
+        let limit = libc::timespec {
+            tv_sec: limit.as_secs().min(i32::MAX as u64) as _,
+            tv_nsec: limit.subsec_nanos().into(),
+        };
+        // SAFETY: The array is as long as stated. A closed descriptor only ends the sleep.
+        unsafe { libc::ppoll(fds.as_mut_ptr(), 2, &limit, null()) };
+        fds[0].revents != 0
+    }
+}
+
+/// Runs `work` with all signals blocked, so that the threads it starts never take any.
+pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    let (mut all, mut old) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: Each set is filled before it is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), old.as_mut_ptr());
+    }
+    let result = work();
+    // SAFETY: The call above filled the old set.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, old.as_ptr(), null_mut()) };
+    result
+}
+
+/// Pages of our own, which take no memory until they are touched.
+pub(crate) struct Pages {
+    pub start: *mut u8,
+    pub len: usize,
+}
+
+impl Pages {
+    pub fn new(len: usize) -> Result<Self> {
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: The kernel chooses an unused address.
+        let start = unsafe { mm::mmap_anonymous(null_mut(), len, access, MapFlags::PRIVATE) };
+        let start = start.map_err(|error| Error::system("mapping the network's buffers", error))?;
+        Ok(Self {
+            start: start.cast(),
+            len,
+        })
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: The mapping is ours, and its users are gone.
+        let _ = unsafe { mm::munmap(self.start.cast(), self.len) };
+    }
+}
