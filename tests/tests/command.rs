@@ -67,7 +67,8 @@ fn link_flags_are_added_only_to_a_link() {
             .assert_success()
             .assert_quiet();
     }
-    oshcc.clone().arg("-v").run().assert_success();
+    let version = oshcc.clone().env("FARSIDE_CC", "clang").arg("-v").run();
+    version.assert_success().assert_stderr_count("warning", 0);
     oshcc.arg("sum.o").run().assert_success().assert_quiet();
     Job::new(folder.path().join("a.out"), 2)
         .run()

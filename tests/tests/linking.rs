@@ -162,7 +162,7 @@ fn a_fully_static_program_linked_by_hand_is_refused_when_it_starts() {
         for job in [Job::new(&program, 2), Job::command(&program)] {
             let outcome = job.run();
             outcome.assert_failure().assert_stdout("");
-            outcome.assert_stderr_contains("statically");
+            outcome.assert_stderr_contains("the program is fully static");
         }
     }
 }

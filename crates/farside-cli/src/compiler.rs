@@ -109,7 +109,7 @@ fn words(language: Language, line: &CompilerLine) -> Result<Vec<OsString>> {
     let prefix = location::prefix()?;
     let mut words = language.compiler()?;
     // First, so that another implementation's shmem.h beside the program's mpi.h cannot win.
-    words.push(include_flag(&prefix));
+    words.extend(line.has_input.then(|| include_flag(&prefix)));
     words.extend(line.arguments.iter().cloned());
     if line.links {
         words.extend(link_flags(&prefix, line));

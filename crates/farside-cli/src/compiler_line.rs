@@ -63,6 +63,8 @@ pub struct CompilerLine {
     pub static_library: bool,
     /// The flag that asks for a static C library.
     pub fully_static: Option<&'static str>,
+    /// False for a question such as `-v`.
+    pub has_input: bool,
     pub links: bool,
 }
 
@@ -91,7 +93,7 @@ impl CompilerLine {
         let expanded: Vec<_> = self.arguments.iter().flat_map(|w| expand(w)).collect();
         let mut words = expanded.iter().map(|word| word.to_string_lossy());
         // A bare --showme asks for every flag.
-        let mut has_input = self.query.is_some();
+        let mut has_link_input = self.query.is_some();
         let (mut stops_early, mut header_language) = (false, false);
         while let Some(word) = words.next() {
             let value = takes_a_value(&word).then(|| words.next()).flatten();
@@ -100,13 +102,16 @@ impl CompilerLine {
             } else if let Some(flag) = FULLY_STATIC.iter().find(|flag| **flag == word) {
                 self.fully_static = Some(flag);
             } else if word == "-" || !word.starts_with('-') {
-                has_input |= !header_language && !HEADER_ENDINGS.iter().any(|e| word.ends_with(e));
+                self.has_input = true;
+                has_link_input |=
+                    !header_language && !HEADER_ENDINGS.iter().any(|e| word.ends_with(e));
             } else {
-                has_input |= word.starts_with("-l");
+                has_link_input |= word.starts_with("-l");
                 stops_early |= NO_LINK.contains(&&*word);
             }
         }
-        self.links = has_input && !stops_early;
+        self.has_input |= has_link_input;
+        self.links = has_link_input && !stops_early;
     }
 }
 
