@@ -43,7 +43,7 @@ int main(int argc, char **argv)
     CHECK(argc == 4 && shmem_init_thread(SHMEM_THREAD_MULTIPLE, &provided) == 0);
     find_neighbours();
     status = atoi(argv[1]);
-    const char *caller = argv[2];
+    const char *caller = argv[2], *how = argv[3];
     if (strcmp(caller, "nested") == 0)
         shmem_init();
     if (me == npes - 1)
@@ -58,8 +58,10 @@ int main(int argc, char **argv)
         if (strcmp(caller, "thread") != 0)
             end_the_job(NULL);
         CHECK(pthread_create(&thread, NULL, end_the_job, NULL) == 0);
+        if (strcmp(how, "barrier") == 0)
+            how = "wait"; /* Joining the barrier would release the others. */
     }
-    stay_busy(argv[3]);
+    stay_busy(how);
     fprintf(stderr, "PE %d outlived shmem_global_exit\n", me);
     return 99;
 }

@@ -82,6 +82,7 @@ static void realloc_keeps_contents(void)
             }
             CHECK(shmem_realloc(block, HEAP) == NULL);
             block = must(shmem_realloc(block, *size));
+            shmem_barrier_all();
             check_filled(block, *size < OLD ? *size : OLD);
             shmem_barrier_all();
             memset(block, 0xff, *size);
