@@ -1,7 +1,9 @@
 //! The C and C++ headers: their languages, generics, inline forms and profiling interface.
 
 use farside_tests::{Build, Compiler, Job, Program, program, requires, scratch};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::fs;
 
 const STRICT: &[&str] = &[
     "-pedantic",
@@ -46,6 +48,43 @@ fn compiles_cleanly(dialect: Dialect) {
             build.attempt().assert_success();
         }
     }
+}
+
+/// The identifiers in the preprocessed headers, and the names of their macros.
+fn identifiers(build: &Build) -> BTreeSet<String> {
+    let preprocessed = build.clone().flags(["-E", "-P", "-dD"]).compile();
+    let text = fs::read_to_string(preprocessed.path()).unwrap();
+    text.lines()
+        .filter_map(|line| match line.strip_prefix("#define ") {
+            Some(definition) => definition.split(['(', ' ']).next(),
+            None => Some(line).filter(|line| !line.starts_with('#')),
+        })
+        .flat_map(|line| line.split('"').step_by(2))
+        .flat_map(|code| code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'))
+        .filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
+        .map(str::to_owned)
+        .collect()
+}
+
+fn leaves_other_names_to_the_program(dialect: Dialect) {
+    const PREFIXES: &str = "shmem_ SHMEM_ _SHMEM_ farside_ FARSIDE_ __";
+    const STANDARD: &str = "start_pes _my_pe _num_pes shmalloc shmemalign shrealloc shfree \
+        num_contexts total_ops imag _Complex case char class const const_cast decltype default \
+        double else extern float if inline reinterpret_cast return sizeof static_cast struct \
+        switch template void volatile";
+    let allowed = |name: &str| {
+        PREFIXES.split(' ').any(|prefix| name.starts_with(prefix))
+            || STANDARD.split(' ').any(|word| name == word)
+    };
+    let build = dialect.build("everything.c");
+    let all = identifiers(&build);
+    assert!(all.contains("pshmem_long_p") && all.contains("SHMEM_TEAM_WORLD"));
+    let system = identifiers(&build.flag("-DONLY_SYSTEM"));
+    let taken: Vec<_> = all
+        .difference(&system)
+        .filter(|name| !allowed(name) && !name.strip_prefix('p').is_some_and(allowed))
+        .collect();
+    assert!(taken.is_empty(), "the headers use {taken:?}");
 }
 
 fn generics_choose_by_type(dialect: Dialect) {
@@ -123,6 +162,7 @@ macro_rules! in_every_dialect {
 
 in_every_dialect!(
     compiles_cleanly,
+    leaves_other_names_to_the_program,
     generics_choose_by_type,
     inlines_unless_told_otherwise,
     a_linked_tool_sees_every_call
