@@ -79,9 +79,11 @@ impl Process {
             );
         };
         // SAFETY: the supervisor passed these descriptors for the library alone to use.
-        let [memory, bell, lifeline] = [ticket.memory, ticket.bell, ticket.lifeline]
-            .map(|fd| unsafe { OwnedFd::from_raw_fd(fd) });
-        let node = Node::open(memory, bell).map_err(Error::system("open the job's memory"))?;
+        let [memory, bell, mail, lifeline] =
+            [ticket.memory, ticket.bell, ticket.mail, ticket.lifeline]
+                .map(|fd| unsafe { OwnedFd::from_raw_fd(fd) });
+        let node =
+            Node::open(memory, bell, mail).map_err(Error::system("open the job's memory"))?;
         let Some(seat) = node.seats().get(ticket.seat as usize) else {
             return refuse("the launcher's ticket names a seat that does not exist");
         };
@@ -153,7 +155,8 @@ impl Process {
     }
 
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        [self.node.memory(), self.node.bell()]
+        self.node
+            .descriptors()
             .into_iter()
             .chain(self.lifeline.as_ref().map(AsFd::as_fd))
     }

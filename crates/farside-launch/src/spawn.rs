@@ -39,8 +39,8 @@ pub struct Request<'a> {
 pub struct Spawner<'a> {
     program: &'a Program,
     pes: u32,
-    /// The memory, the bell and the lifeline, as PEs inherit them.
-    inherited: [OwnedFd; 3],
+    /// The memory, the bell, the mail and the lifeline, as PEs inherit them.
+    inherited: [OwnedFd; 4],
     no_input: File,
     signal_mask: SignalSet,
     descriptor_limit: Rlimit,
@@ -68,6 +68,7 @@ impl<'a> Spawner<'a> {
             inherited: [
                 inheritable(node.memory())?,
                 inheritable(node.bell())?,
+                inheritable(node.mail())?,
                 inheritable(lifeline)?,
             ],
             no_input: File::open("/dev/null").cannot("open /dev/null")?,
@@ -109,12 +110,13 @@ impl<'a> Spawner<'a> {
     }
 
     fn variables(&self, request: &Request<'_>) -> [CString; 3] {
-        let [memory, bell, lifeline] = self.inherited.each_ref().map(AsRawFd::as_raw_fd);
+        let [memory, bell, mail, lifeline] = self.inherited.each_ref().map(AsRawFd::as_raw_fd);
         let ticket = Ticket {
             pes: self.pes,
             seat: request.seat as u32,
             memory,
             bell,
+            mail,
             lifeline,
         };
         [

@@ -27,6 +27,8 @@ pub enum Cause {
     Crash,
     /// The supervisor ended the job, and prints the reason.
     Supervisor,
+    /// A PE can't reach another. The launcher prefers any death or lost node that explains it.
+    Network,
 }
 
 impl Ending {
@@ -40,6 +42,7 @@ impl Ending {
             1 => Cause::GlobalExit,
             2 => Cause::Mistake,
             3 => Cause::Crash,
+            5 => Cause::Network,
             _ => Cause::Supervisor,
         };
         Some(Self {
@@ -56,7 +59,10 @@ pub struct Header {
     pub(crate) protocol: AtomicU32,
     pub(crate) seats: AtomicU32,
     ending: AtomicU64,
-    /// Set once the message for the ending has been printed.
+    pub(crate) cluster_len: AtomicU32,
+    pub(crate) cards_len: AtomicU32,
+    pub(crate) explanation_len: AtomicU32,
+    /// Set once the message for the ending has been printed, or left for the launcher.
     pub explained: AtomicBool,
     /// Set once some PE has said why an allocation failed.
     pub allocation_reported: AtomicBool,
@@ -111,6 +117,8 @@ pub struct Seat {
     pub stall: AtomicU64,
     /// The PE's answer to the latest probe that found all its waits unsatisfied.
     pub answered: AtomicU64,
+    /// One more than the length of the address card, once the PE has posted it.
+    pub(crate) card: AtomicU32,
     testimony_len: AtomicU32,
     testimony: [AtomicU8; TESTIMONY_BYTES],
 }

@@ -20,6 +20,10 @@ const PROTOCOL: u32 = 1;
 
 /// Where each kind of memory starts in the node's file. The file is sparse, so the gaps are free.
 pub mod layout {
+    pub(crate) const POSTED_CARDS: u64 = 16 << 20;
+    pub(crate) const EXPLANATION: u64 = 32 << 20;
+    pub(crate) const CLUSTER: u64 = 64 << 20;
+    pub(crate) const CARDS: u64 = 384 << 20;
     /// The teams' mailboxes.
     pub const ARENA: u64 = 1 << 30;
     /// Each PE's global variables, one after another.
@@ -35,6 +39,7 @@ pub mod layout {
 pub struct Node {
     memory: OwnedFd,
     bell: OwnedFd,
+    mail: OwnedFd,
     board: Mapping,
     seats: usize,
 }
@@ -58,7 +63,9 @@ impl Node {
         }
         let memory = memfd_create("farside", MemfdFlags::CLOEXEC)?;
         ftruncate(&memory, layout::END)?;
-        let node = Self::map(memory, eventfd(0, EventfdFlags::CLOEXEC)?, pes.len())?;
+        let bell = eventfd(0, EventfdFlags::CLOEXEC)?;
+        let mail = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        let node = Self::map(memory, bell, mail, pes.len())?;
         node.header().protocol.store(PROTOCOL, Relaxed);
         node.header().seats.store(pes.len() as u32, Relaxed);
         for (seat, &pe) in node.seats().iter().zip(pes) {
@@ -68,7 +75,7 @@ impl Node {
     }
 
     /// Opens a node that another process created.
-    pub fn open(memory: OwnedFd, bell: OwnedFd) -> io::Result<Self> {
+    pub fn open(memory: OwnedFd, bell: OwnedFd, mail: OwnedFd) -> io::Result<Self> {
         let mut words = [0; 8];
         rustix::io::pread(&memory, &mut words, 0)?;
         let word = |at: usize| u32::from_ne_bytes(std::array::from_fn(|i| words[at + i]));
@@ -77,15 +84,16 @@ impl Node {
                 "the launcher and the program's library come from different versions of Farside",
             ));
         }
-        Self::map(memory, bell, word(4) as usize)
+        Self::map(memory, bell, mail, word(4) as usize)
     }
 
-    fn map(memory: OwnedFd, bell: OwnedFd, seats: usize) -> io::Result<Self> {
+    fn map(memory: OwnedFd, bell: OwnedFd, mail: OwnedFd, seats: usize) -> io::Result<Self> {
         let len = size_of::<Header>() + seats * size_of::<Seat>();
         let board = Mapping::shared(&memory, 0, len, 0)?;
         Ok(Self {
             memory,
             bell,
+            mail,
             board,
             seats,
         })
@@ -98,6 +106,16 @@ impl Node {
     /// Becomes readable when the job is ending, and stays so: poll it, but never read it.
     pub fn bell(&self) -> BorrowedFd<'_> {
         self.bell.as_fd()
+    }
+
+    /// For the supervisor: readable when a PE has posted its card. Reading it never blocks.
+    pub fn mail(&self) -> BorrowedFd<'_> {
+        self.mail.as_fd()
+    }
+
+    /// Every descriptor that the node holds: the memory, the bell and the mail.
+    pub fn descriptors(&self) -> [BorrowedFd<'_>; 3] {
+        [self.memory(), self.bell(), self.mail()]
     }
 
     /// The addresses of the board.
@@ -139,6 +157,7 @@ pub struct Ticket {
     pub seat: u32,
     pub memory: RawFd,
     pub bell: RawFd,
+    pub mail: RawFd,
     /// The reading end of a pipe that only the supervisor can write. A PE dies when it closes.
     pub lifeline: RawFd,
 }
@@ -150,16 +169,17 @@ impl fmt::Display for Ticket {
             seat,
             memory,
             bell,
+            mail,
             lifeline,
         } = self;
-        write!(f, "{pes},{seat},{memory},{bell},{lifeline}")
+        write!(f, "{pes},{seat},{memory},{bell},{mail},{lifeline}")
     }
 }
 
 impl Ticket {
     pub fn parse(text: &str) -> Option<Self> {
         let numbers: Option<Vec<u32>> = text.split(',').map(|n| n.parse().ok()).collect();
-        let &[pes, seat, memory, bell, lifeline] = numbers?.as_slice() else {
+        let &[pes, seat, memory, bell, mail, lifeline] = numbers?.as_slice() else {
             return None;
         };
         Some(Self {
@@ -167,12 +187,11 @@ impl Ticket {
             seat,
             memory: memory.try_into().ok()?,
             bell: bell.try_into().ok()?,
+            mail: mail.try_into().ok()?,
             lifeline: lifeline.try_into().ok()?,
         })
     }
-}
 
-impl Ticket {
     /// Whether the descriptors are still the ones that the supervisor passed.
     pub fn is_intact(&self) -> bool {
         let status = |fd: RawFd| {
@@ -181,6 +200,7 @@ impl Ticket {
         };
         status(self.memory).is_ok_and(|file| file.st_size as u64 == layout::END)
             && status(self.bell).is_ok()
+            && status(self.mail).is_ok()
             && status(self.lifeline).is_ok()
     }
 }

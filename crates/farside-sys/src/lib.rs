@@ -12,6 +12,7 @@ pub mod limits;
 pub mod mapping;
 pub mod pages;
 pub mod process;
+pub mod roster;
 pub mod source;
 pub mod strided;
 pub mod threads;
