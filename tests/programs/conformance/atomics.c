@@ -254,9 +254,12 @@ static void each_contended(void)
 {
     EACH(routine, current) {
         uint64_t choice = hash(routine - current, 0);
-        if (routine->operation != FETCH)
-            contended(routine, &routes[(choice + me) % LENGTH(routes)],
-                      choice >> 63 ? heap_words : global_words, (choice >> 8) % npes);
+        uint64_t *word = choice >> 63 ? heap_words : global_words;
+        if (routine->operation == FETCH)
+            continue;
+        /* The plain routine races with itself, then its form with a context does across routes. */
+        contended(routine, routes, word, choice % npes);
+        contended(routine, &routes[1 + (choice + me) % (LENGTH(routes) - 1)], word, choice % npes);
     }
     EACH(routine, old)
         if (routine->operation != FETCH)
