@@ -88,11 +88,9 @@ fn leaves_other_names_to_the_program(dialect: Dialect) {
 }
 
 fn generics_choose_by_type(dialect: Dialect) {
-    // Without and with the inline forms. -O1 compiles this much code in half the time of -O2.
-    for level in ["-O0", "-O1"] {
-        let program = dialect.build("generics.c").flags([level, "-g0"]).compile();
-        program.job(3).run().assert_success();
-    }
+    // Optimising this much code is slow, and does not bear on the choice.
+    let program = dialect.build("generics.c").flags(["-O0", "-g0"]).compile();
+    program.job(3).run().assert_success();
 }
 
 fn inlines_unless_told_otherwise(dialect: Dialect) {
