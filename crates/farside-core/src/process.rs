@@ -1,13 +1,18 @@
 //! This process's place in the job, which it takes when the library loads.
 
+use crate::ending;
 use crate::error::{Error, Result};
 use farside_sys::board::{Header, Phase, Seat};
 use farside_sys::image::{Image, Segment};
 use farside_sys::job::{Node, TICKET_VARIABLE, Ticket, layout};
+use farside_sys::mapping::Mapping;
+use farside_sys::roster::Cluster;
 use farside_sys::{pages, process};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::time::Duration;
 
 static PROCESS: OnceLock<std::result::Result<Process, String>> = OnceLock::new();
 
@@ -18,6 +23,8 @@ pub(crate) struct Process {
     pub pe: u32,
     pub pes: u32,
     pub image: Image,
+    /// The job's nodes, unless this is the only one.
+    pub cluster: Option<Cluster>,
     /// Closes when the supervisor dies. A job of one PE without a launcher has none.
     pub lifeline: Option<OwnedFd>,
 }
@@ -48,7 +55,7 @@ impl Process {
 
     /// The process, which becomes a job of one PE if no launcher started it.
     pub fn join() -> Result<&'static Self> {
-        let outcome = PROCESS.get_or_init(|| Self::alone().map_err(|error| error.to_string()));
+        let outcome = PROCESS.get_or_init(|| Self::alone(None).map_err(|error| error.to_string()));
         let process = outcome
             .as_ref()
             .map_err(|cause| Error::Start(cause.clone()))?;
@@ -58,7 +65,7 @@ impl Process {
         Ok(process)
     }
 
-    fn alone() -> Result<Self> {
+    fn alone(lifeline: Option<OwnedFd>) -> Result<Self> {
         let node = Node::create(&[0]).map_err(Error::system("create the job's memory"))?;
         Ok(Self {
             node,
@@ -66,7 +73,8 @@ impl Process {
             pe: 0,
             pes: 1,
             image: dynamic_image()?,
-            lifeline: None,
+            cluster: None,
+            lifeline,
         })
     }
 
@@ -92,6 +100,12 @@ impl Process {
             return Ok(None);
         }
         if seat.phase() != Phase::Outside {
+            // As in a debugger's second run. Nobody else needs the used memory.
+            if ticket.pes == 1 {
+                process::blank_variable(TICKET_VARIABLE);
+                process::line_buffer_stdout();
+                return Self::alone(Some(lifeline)).map(Some);
+            }
             return refuse(
                 "this PE has already run an OpenSHMEM program: start each with its own oshrun",
             );
@@ -99,7 +113,11 @@ impl Process {
         seat.process.store(me, Relaxed);
         let pe = seat.pe.load(Relaxed);
         let image = dynamic_image()?;
+        let cluster = node
+            .cluster()
+            .map_err(Error::system("read the job's roster"))?;
         let this = Self {
+            cluster,
             node,
             index: ticket.seat,
             pe,
@@ -160,6 +178,39 @@ impl Process {
             .into_iter()
             .chain(self.lifeline.as_ref().map(AsFd::as_fd))
     }
+
+    /// Whether `oshrun` started this PE.
+    pub fn is_supervised(&self) -> bool {
+        self.lifeline.is_some()
+    }
+
+    /// One mapping with each seat's globals at `index * image.writable_span().len()`. Call it
+    /// once, and only on a node of several PEs.
+    pub fn map_neighbours_globals(&self) -> io::Result<Mapping> {
+        let len = self.node.seats().len() * self.image.writable_span().len();
+        Mapping::shared(self.node.memory(), layout::GLOBALS, len.max(1), 0)
+    }
+
+    /// Collective over a job of several nodes, once: gives every PE's address card, by PE.
+    pub fn exchange_cards(&self, card: &[u8]) -> Result<Vec<Vec<u8>>> {
+        let failed = || Error::system("exchange network addresses");
+        self.node.post_card(self.index, card).map_err(failed())?;
+        loop {
+            if let Some(cards) = self.node.cards().map_err(failed())? {
+                return Ok(cards);
+            }
+            if ending::has_begun() {
+                return Err(Error::Ending.into());
+            }
+            self.node.await_cards(Duration::from_millis(50));
+        }
+    }
+
+    /// The last act of the PE that ended the job over a mistake or a crash.
+    pub fn abort_launcher(&self, _status: u8) {}
+
+    /// Tells a foreign launcher that this PE's exit is orderly.
+    pub fn leave_launcher(&self) {}
 
     pub fn header(&self) -> &Header {
         self.node.header()
