@@ -147,7 +147,6 @@ fn locked_increment(pe: &Pe) -> Result<()> {
             heap(FLAG),
             &(pe.get_word(0, heap(FLAG))? + 1).to_le_bytes(),
         )?;
-        pe.net.quiet(pe)?;
         return pe.net.release(0, heap(LOCK), pe);
     }
     let ticket = pe.word(LOCK).fetch_add(1 << 32, Acquire) >> 32;

@@ -92,10 +92,25 @@ impl Network {
         )
     }
 
-    /// Releases a ticket lock, with one message that leaves at once. Complete the critical
-    /// section's operations with a [`quiet`](Self::quiet) first.
+    /// Does a [`quiet`](Self::quiet), and releases a ticket lock with a one-way message. Do not
+    /// call `quiet` first: packed writes to the lock's home travel with the release.
     pub fn release(&self, pe: usize, at: Address, wait: &dyn Wait) -> Result<()> {
-        self.update(pe, at, Width::Four, Atomic::Add(1), Urgency::Now, wait)
+        let mut engine = self.lock();
+        engine.check(pe)?;
+        let mut others = engine.unsettled_peers();
+        let home = &engine.peers[pe];
+        let (wrote, fetching) = (home.has_unfinished_writes(), !home.fetches.is_empty());
+        if !fetching && engine.rdma.in_flight() == 0 {
+            others.retain(|&other| other != pe);
+        }
+        let follows_writes = wrote && !others.contains(&pe);
+        drop(engine);
+        self.quiet_pes(&others, wait)?;
+        if !follows_writes {
+            return self.update(pe, at, Width::Four, Atomic::Add(1), Urgency::Now, wait);
+        }
+        self.update(pe, at, Width::Four, Atomic::Add(1), Urgency::Soon, wait)?;
+        self.quiet_pes(&[pe], wait)
     }
 
     #[inline(always)]

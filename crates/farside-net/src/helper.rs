@@ -1,29 +1,60 @@
 //! The progress thread, which attends to the network whenever the program does not.
 //!
 //! It usually shares the program's core, so it must not wake for packets that the program is
-//! about to handle. While the program polls, it only looks at two counters on each tick.
+//! about to handle. While the program polls, it only looks at two time stamps now and then.
 
 use crate::network::Shared;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
+
+/// The most ticks between two looks at a program that keeps polling. Looking on every tick made
+/// round trips a fifth slower in a virtual machine, where timers are dear.
+const LONGEST_LOOK: u32 = 8;
+
+/// When the program last did something.
+pub(crate) struct Stamp {
+    origin: Instant,
+    nanos: AtomicU64,
+}
+
+impl Stamp {
+    pub fn new() -> Self {
+        Self {
+            origin: Instant::now(),
+            nanos: AtomicU64::new(0),
+        }
+    }
+
+    /// Keeps the stamp fresh until it is next set.
+    pub fn hold(&self) {
+        self.nanos.store(u64::MAX, Relaxed);
+    }
+
+    pub fn set(&self, now: Instant) {
+        self.nanos
+            .store((now - self.origin).as_nanos() as u64, Relaxed);
+    }
+
+    fn age(&self, now: Instant) -> Duration {
+        (now - self.origin).saturating_sub(Duration::from_nanos(self.nanos.load(Relaxed)))
+    }
+}
 
 pub(crate) fn run(shared: &Shared) {
     let options = shared.lock().options.clone();
     let (tick, beat) = (options.tick, options.beat());
     let (mut next_tick, mut next_beat) = (Instant::now() + tick, Instant::now() + beat);
-    let (mut polls, mut flushes) = (0, 0);
-    let mut program_is_away = false;
+    let mut last_absence = Instant::now();
     while !shared.stop.load(Acquire) {
         let now = Instant::now();
-        let asleep = shared.sleepers.load(Relaxed) > 0;
-        let polled = shared.polls.load(Relaxed) != polls;
-        program_is_away &= !polled && !asleep;
+        let polling = shared.polled.age(now) < tick;
+        if !polling {
+            last_absence = now;
+        }
         if now >= next_tick {
-            next_tick = now + tick;
-            program_is_away = !polled && !asleep;
-            polls = shared.polls.load(Relaxed);
-            let before = std::mem::replace(&mut flushes, shared.flushes.load(Relaxed));
-            if flushes == before {
+            next_tick = now + ((now - last_absence) / 2).clamp(tick, LONGEST_LOOK * tick);
+            if shared.flushed.age(now) >= tick {
                 send_aged_packs(shared);
             }
         }
@@ -34,13 +65,14 @@ pub(crate) fn run(shared: &Shared) {
             engine.beat();
         }
         let (until_tick, until_beat) = (next_tick - now, next_beat - now);
-        if program_is_away || asleep && !polled {
-            if stand_in(shared, program_is_away, until_tick, until_beat) {
-                // The pack that ended a long sleep gets a whole tick to fill.
-                next_tick = Instant::now() + tick;
+        if polling {
+            if shared.helper_bell.sleep(None, until_tick) {
+                shared.helper_bell.silence();
             }
-        } else if shared.helper_bell.sleep(None, until_tick) {
-            shared.helper_bell.silence();
+        } else if stand_in(shared, until_tick.min(tick), until_beat) {
+            // The pack that ended a long sleep gets a whole tick to fill.
+            last_absence = Instant::now();
+            next_tick = last_absence + tick;
         }
     }
 }
@@ -53,12 +85,12 @@ fn send_aged_packs(shared: &Shared) {
     }
 }
 
-/// Serves the network once if `serve`, and sleeps: past the next tick if no pack can age.
-/// Returns whether the program ended the sleep.
-fn stand_in(shared: &Shared, serve: bool, until_tick: Duration, until_beat: Duration) -> bool {
+/// Serves the network once, unless a thread sleeps on it. Then sleeps, past the next tick if no
+/// pack can age. Returns whether the program ended the sleep.
+fn stand_in(shared: &Shared, until_tick: Duration, until_beat: Duration) -> bool {
     let mut engine = shared.lock();
     let mut fd = None;
-    if serve && engine.is_running() {
+    if shared.sleepers.load(Relaxed) == 0 && engine.is_running() {
         engine.poll();
         if engine.news || !engine.endpoint.may_sleep() {
             return false;
@@ -66,8 +98,7 @@ fn stand_in(shared: &Shared, serve: bool, until_tick: Duration, until_beat: Dura
         fd = engine.endpoint.wait_fd();
     }
     // A thread that sleeps on the network rings when it stops doing so.
-    let covered = serve || shared.sleepers.load(Relaxed) > 0;
-    let parked = covered && !engine.needs_ticks();
+    let parked = !engine.needs_ticks();
     engine.helper_parked = parked;
     drop(engine);
     let rang = shared

@@ -29,7 +29,7 @@
 //! | Active messages | [`register`](Network::register), [`send_active`](Network::send_active), [`counters`](Network::counters) |
 //!
 //! Small operations are packed for each destination. A pack leaves when it is full, at the next
-//! [`progress`](Network::progress), or within two [ticks](Options::tick). So call `progress` at
+//! [`progress`](Network::progress), or after a few [ticks](Options::tick). So call `progress` at
 //! least once in every routine that waits or tests, even one whose condition already holds.
 //!
 //! Buffers are raw slices, since peers may be writing to them. A reference coerces to one.
@@ -67,7 +67,7 @@
 //! ```
 //!
 //! A turn costs one system call on TCP. Restart the spinning when the [`Activity`] changes. A loop
-//! may also sleep elsewhere, as on a futex: the progress thread then takes over within two ticks,
+//! may also sleep elsewhere, as on a futex: the progress thread then takes over after a few ticks,
 //! and calls [`Config::on_activity`].
 //!
 //! # Errors
@@ -92,6 +92,7 @@ mod config;
 mod engine;
 mod error;
 mod helper;
+mod lock;
 mod memory;
 mod messages;
 mod network;

@@ -1,16 +1,18 @@
 //! A network's life, and its part in the wait loop.
 
 use crate::engine::{Engine, Phase};
+use crate::helper::Stamp;
+use crate::lock::{Guard, Lock};
 use crate::memory::Memory;
 use crate::os::{Bell, without_signals};
 use crate::{Cause, Config, Error, Interrupted, Provider, Result, helper};
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// The caller's wait loop. See the [crate's documentation](crate#waiting).
 pub trait Wait {
@@ -25,7 +27,7 @@ pub struct Activity(u64);
 /// One PE's way to the PEs of other nodes.
 pub struct Network {
     shared: Arc<Shared>,
-    helper: Mutex<Option<JoinHandle<()>>>,
+    helper: Lock<Option<JoinHandle<()>>>,
     card: Vec<u8>,
     provider: Provider,
     /// The longest payload of one record.
@@ -35,13 +37,13 @@ pub struct Network {
 
 /// What the program's threads and the progress thread share.
 pub(crate) struct Shared {
-    engine: Mutex<Engine>,
+    engine: Lock<Engine>,
     // These change only under the lock, and are read without it.
     activity: AtomicU64,
     failed: AtomicBool,
-    /// The times that the program has polled, and those on which it also sent all packs.
-    pub polls: AtomicU64,
-    pub flushes: AtomicU64,
+    /// When the program last polled, and when it also sent all packs.
+    pub polled: Stamp,
+    pub flushed: Stamp,
     pub sleepers: AtomicUsize,
 
     sleepers_bell: Bell,
@@ -57,7 +59,7 @@ fn count(counter: &AtomicU64) {
 impl Shared {
     #[inline(always)]
     pub fn lock(&self) -> Locked<'_> {
-        let engine = self.engine.lock().unwrap_or_else(PoisonError::into_inner);
+        let engine = self.engine.lock();
         Locked {
             engine: ManuallyDrop::new(engine),
             shared: self,
@@ -66,7 +68,7 @@ impl Shared {
 
     /// Unlocks, and wakes whoever needs to know what the lock's holder did.
     #[inline(never)]
-    fn announce(&self, mut engine: MutexGuard<Engine>) {
+    fn announce(&self, mut engine: Guard<Engine>) {
         let news = std::mem::take(&mut engine.news);
         if news {
             self.failed.store(engine.first_failure.is_some(), Relaxed);
@@ -89,7 +91,7 @@ impl Shared {
 }
 
 pub(crate) struct Locked<'a> {
-    engine: ManuallyDrop<MutexGuard<'a, Engine>>,
+    engine: ManuallyDrop<Guard<'a, Engine>>,
     shared: &'a Shared,
 }
 
@@ -156,17 +158,17 @@ impl Network {
         let mut engine = without_signals(|| Engine::new(pe, pes, secret, memory, options))?;
         let address = engine.endpoint.address()?;
         Ok(Self {
-            helper: Mutex::new(None),
+            helper: Lock::new(None),
             card: engine.terms().card(pe, &address),
             provider: engine.endpoint.provider.clone(),
             payload: engine.limits.payload(),
             rdma_threshold,
             shared: Arc::new(Shared {
-                engine: Mutex::new(engine),
+                engine: Lock::new(engine),
                 activity: AtomicU64::new(0),
                 failed: AtomicBool::new(false),
-                polls: AtomicU64::new(0),
-                flushes: AtomicU64::new(0),
+                polled: Stamp::new(),
+                flushed: Stamp::new(),
                 sleepers: AtomicUsize::new(0),
                 sleepers_bell: Bell::new()?,
                 helper_bell: Bell::new()?,
@@ -214,7 +216,7 @@ impl Network {
         let thread = std::thread::Builder::new().name("farside-net".into());
         let thread = without_signals(|| thread.spawn(move || helper::run(&shared)))
             .map_err(|error| Error::system("starting the progress thread", error))?;
-        *self.helper.lock().unwrap_or_else(PoisonError::into_inner) = Some(thread);
+        *self.helper.lock() = Some(thread);
         Ok(())
     }
 
@@ -239,15 +241,20 @@ impl Network {
     /// and in every routine that tests for something.
     pub fn progress(&self) -> Activity {
         let mut engine = self.lock();
+        self.shared.flushed.hold();
         engine.hold_packs |= engine.send_all_requests();
-        count(&self.shared.flushes);
-        self.poll(engine);
+        self.shared.flushed.set(self.poll(&mut engine));
+        drop(engine);
         Activity(self.shared.activity.load(Acquire))
     }
 
-    pub(crate) fn poll(&self, mut engine: Locked) {
-        count(&self.shared.polls);
+    /// Polls on behalf of the program, and returns the time.
+    pub(crate) fn poll(&self, engine: &mut Engine) -> Instant {
+        self.shared.polled.hold();
         engine.poll();
+        let now = Instant::now();
+        self.shared.polled.set(now);
+        now
     }
 
     /// Sends all packs now.
@@ -282,6 +289,7 @@ impl Network {
         shared.sleepers_bell.sleep(fd, limit);
         let mut engine = self.lock();
         shared.sleepers.fetch_sub(1, Relaxed);
+        shared.polled.set(Instant::now());
         if std::mem::take(&mut engine.helper_parked) {
             drop(engine);
             shared.helper_bell.ring();
@@ -335,11 +343,7 @@ impl Network {
     fn shut(&self) {
         self.shared.stop.store(true, Release);
         self.shared.helper_bell.ring();
-        let helper = self
-            .helper
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take();
+        let helper = self.helper.lock().take();
         if let Some(helper) = helper {
             // A panic on that thread has been reported already.
             let _ = helper.join();

@@ -67,7 +67,8 @@ impl Network {
             }
             if engine.send_requests(pe) {
                 // A program that only streams requests serves its peers here.
-                self.poll(engine);
+                self.poll(&mut engine);
+                drop(engine);
             } else if engine.open_requests(pe)? {
                 let lone = !streaming && engine.sends_at_once(pe);
                 return Ok((engine, lone));

@@ -139,14 +139,36 @@ impl Engine {
     /// Executes requests until one has no room for its reply. Returns the bytes consumed.
     fn serve(&mut self, pe: usize, body: &[u8]) -> Result<usize, Violation> {
         let mut rest = body;
+        let mut warmed = 0;
         while !rest.is_empty() {
             let done = body.len() - rest.len();
             let (request, payload) = Request::decode(&mut rest)?;
+            if matches!(request, Request::Atomic { .. }) && done >= warmed {
+                warmed = body.len() - self.warm_cache(rest);
+            }
             if !self.execute(pe, request, payload)? {
                 return Ok(done);
             }
         }
         Ok(body.len())
+    }
+
+    /// Reads the words of the next atomics, because the cache misses of loads overlap and those
+    /// of atomic instructions don't. Returns the bytes that it left unread.
+    #[inline(never)]
+    fn warm_cache(&self, mut requests: &[u8]) -> usize {
+        for _ in 0..64 {
+            let Ok((request, _)) = Request::decode(&mut requests) else {
+                break;
+            };
+            if let Request::Atomic { at, .. } = request
+                && let Ok(byte) = self.memory.locate(at, 1, false)
+            {
+                // SAFETY: The byte was checked.
+                unsafe { byte.read_volatile() };
+            }
+        }
+        requests.len()
     }
 
     /// Adds a reply of `len` bytes if there is room, and returns the place for them.

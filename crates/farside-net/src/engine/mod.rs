@@ -93,7 +93,7 @@ pub(crate) struct Peer {
 }
 
 impl Peer {
-    fn has_unfinished_writes(&self) -> bool {
+    pub fn has_unfinished_writes(&self) -> bool {
         self.pack_writes || self.writes_until > self.requests_out.returned()
     }
 

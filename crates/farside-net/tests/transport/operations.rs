@@ -309,13 +309,21 @@ pub fn locks(pe: &Pe) {
                 &(pe.get_word(0, heap(8)).unwrap() + 1).to_le_bytes(),
             )
             .unwrap();
-            net.quiet(pe).unwrap();
+            // A second count lives on a third PE, and is up to date for the next holder too.
+            let count = pe.get_word(2, heap(16)).unwrap();
+            if count % 3 != 2 || pe.me == 1 {
+                pe.put(2, heap(16), &(count + 1).to_le_bytes()).unwrap();
+            } else {
+                net.fetch_atomic(2, heap(16), Eight, Atomic::Add(1), pe)
+                    .unwrap();
+            }
             net.release(0, heap(0), pe).unwrap();
         }
     }
     net.wait_remote(0, heap(8), 90, pe).unwrap();
     pe.barrier();
     assert_eq!(pe.get_word(0, heap(0)), Ok(84 << 32 | 84));
+    assert_eq!(pe.get_word(2, heap(16)), Ok(60));
 }
 
 pub fn active_messages(pe: &Pe) {

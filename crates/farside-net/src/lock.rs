@@ -1,0 +1,108 @@
+//! A mutex that unlocks with a plain store.
+//!
+//! The lock is most of what a packed put costs, and the standard one takes a second atomic
+//! instruction to unlock. The price is that a thread which starts to wait during an unlock may
+//! miss its wake-up, so waiters look again after a short time.
+
+use rustix::thread::futex::{self, Flags, Timespec};
+use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, compiler_fence};
+
+const LOOK_AGAIN: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 200_000,
+};
+
+pub(crate) struct Lock<T> {
+    held: AtomicU32,
+    wanted: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: Only the lock's holder reaches the value.
+unsafe impl<T: Send> Sync for Lock<T> {}
+
+pub(crate) struct Guard<'a, T>(&'a Lock<T>, PhantomData<&'a mut T>);
+
+impl<T> Lock<T> {
+    pub fn new(value: T) -> Self {
+        Self {
+            held: AtomicU32::new(0),
+            wanted: AtomicBool::new(false),
+            value: UnsafeCell::new(value),
+        }
+    }
+
+    #[inline(always)]
+    pub fn lock(&self) -> Guard<'_, T> {
+        if self.held.swap(1, Acquire) != 0 {
+            self.wait();
+        }
+        Guard(self, PhantomData)
+    }
+
+    #[cold]
+    fn wait(&self) {
+        loop {
+            // It stays set on success, so that the next unlock wakes the next waiter.
+            self.wanted.store(true, SeqCst);
+            if self.held.swap(1, SeqCst) == 0 {
+                return;
+            }
+            // Whatever ends the sleep, we look again.
+            let _ = futex::wait(&self.held, Flags::PRIVATE, 1, Some(&LOOK_AGAIN));
+        }
+    }
+
+    #[cold]
+    fn wake(&self) {
+        self.wanted.store(false, SeqCst);
+        // This fails only for an invalid address.
+        let _ = futex::wake(&self.held, Flags::PRIVATE, 1);
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.held.store(0, Release);
+        compiler_fence(SeqCst);
+        if self.0.wanted.load(Relaxed) {
+            self.0.wake();
+        }
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: The lock is held.
+        unsafe { &*self.0.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: The lock is held.
+        unsafe { &mut *self.0.value.get() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Lock;
+
+    #[test]
+    fn no_update_is_lost() {
+        let lock = Lock::new(0);
+        let count = || (0..100_000).for_each(|_| *lock.lock() += 1);
+        std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(count)));
+        assert_eq!(*lock.lock(), 400_000);
+    }
+}
