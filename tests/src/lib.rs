@@ -21,6 +21,7 @@
 mod build;
 mod installation;
 mod job;
+pub mod network;
 mod outcome;
 mod running;
 pub mod tools;

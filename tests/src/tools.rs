@@ -56,6 +56,21 @@ pub const TOOLS: &[Tool] = &[
     on_path("taskset", &["util-linux"]),
     on_path("valgrind", &["valgrind"]),
     probed(
+        "namespaces",
+        &["iproute2", "util-linux", "mount"],
+        "unshare --net --uts --mount ip link add br0 type bridge",
+    ),
+    probed(
+        "slurm",
+        &["slurmctld", "slurmd", "slurm-client"],
+        "PATH=$PATH:/usr/sbin; for p in slurmctld slurmd srun; do command -v $p >&2 || exit; done",
+    ),
+    probed(
+        "sshd",
+        &["openssh-server", "openssh-client"],
+        "PATH=$PATH:/usr/sbin; command -v sshd >&2 && command -v ssh >&2",
+    ),
+    probed(
         "asan",
         &["gcc"],
         r#"test -e "$(gcc -print-file-name=libasan.so)""#,
