@@ -66,7 +66,7 @@ pub(crate) fn run(shared: &Shared) {
         }
         let (until_tick, until_beat) = (next_tick - now, next_beat - now);
         if polling {
-            if shared.helper_bell.sleep(None, until_tick) {
+            if shared.helper_bell.sleep(None, until_tick).rang {
                 shared.helper_bell.silence();
             }
         } else if stand_in(shared, until_tick.min(tick), until_beat) {
@@ -103,7 +103,8 @@ fn stand_in(shared: &Shared, until_tick: Duration, until_beat: Duration) -> bool
     drop(engine);
     let rang = shared
         .helper_bell
-        .sleep(fd, if parked { until_beat } else { until_tick });
+        .sleep(fd, if parked { until_beat } else { until_tick })
+        .rang;
     if rang {
         shared.helper_bell.silence();
     }

@@ -216,3 +216,17 @@ pub(crate) unsafe fn apply(word: *mut u8, width: Width, atomic: Atomic) -> u64 {
         }
     }
 }
+
+#[inline(always)]
+pub(crate) fn prefetch(byte: *const u8) {
+    // SAFETY: A prefetch never faults.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(byte.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    // SAFETY: As above.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) byte, options(nostack, readonly));
+    }
+}

@@ -267,8 +267,7 @@ impl Network {
     pub fn sleep(&self, seen: Activity, mut limit: Duration) {
         let shared = &*self.shared;
         let mut engine = self.lock();
-        engine.send_all_requests();
-        if Activity(shared.activity.load(Relaxed)) != seen || engine.news {
+        if engine.send_all_requests() || Activity(shared.activity.load(Relaxed)) != seen {
             return;
         }
         let mut fd = None;
@@ -286,8 +285,12 @@ impl Network {
             shared.sleepers_bell.silence();
         }
         drop(engine);
-        shared.sleepers_bell.sleep(fd, limit);
+        let waking = shared.sleepers_bell.sleep(fd, limit);
         let mut engine = self.lock();
+        // Serving a peer's RDMA over TCP completes nothing here, but deserves a spinning loop.
+        if waking.readable {
+            count(&shared.activity);
+        }
         shared.sleepers.fetch_sub(1, Relaxed);
         shared.polled.set(Instant::now());
         if std::mem::take(&mut engine.helper_parked) {

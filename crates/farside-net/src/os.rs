@@ -11,6 +11,12 @@ use std::time::Duration;
 /// Ends other threads' sleep, until it is silenced.
 pub(crate) struct Bell(OwnedFd);
 
+/// What ended a sleep.
+pub(crate) struct Waking {
+    pub rang: bool,
+    pub readable: bool,
+}
+
 impl Bell {
     pub fn new() -> Result<Self> {
         let flags = EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK;
@@ -30,8 +36,7 @@ impl Bell {
     }
 
     /// Sleeps until the bell rings, `other` is readable, a signal arrives or the time is up.
-    /// Returns whether the bell rang.
-    pub fn sleep(&self, other: Option<RawFd>, limit: Duration) -> bool {
+    pub fn sleep(&self, other: Option<RawFd>, limit: Duration) -> Waking {
         let mut fds = [self.0.as_raw_fd(), other.unwrap_or(-1)].map(|fd| libc::pollfd {
             fd,
             events: libc::POLLIN,
@@ -43,7 +48,10 @@ impl Bell {
         };
         // SAFETY: The array is as long as stated. A closed descriptor only ends the sleep.
         unsafe { libc::ppoll(fds.as_mut_ptr(), 2, &limit, null()) };
-        fds[0].revents != 0
+        Waking {
+            rang: fds[0].revents != 0,
+            readable: fds[1].revents != 0,
+        }
     }
 }
 

@@ -136,7 +136,7 @@ proptest! {
         let header = Header { source, sequence, handled, taken, requests, wants_answer, goodbye };
         let bytes = header.encode(secret);
         prop_assert_eq!(Header::decode(&bytes, secret), Ok((header, &[][..])));
-        prop_assert_eq!(Header::decode(&bytes, secret ^ 1 << bit), Err(Malformed::WrongSecret));
+        prop_assert_eq!(Header::decode(&bytes, secret ^ 1u128 << bit), Err(Malformed::WrongSecret));
         prop_assert_eq!(Header::decode(&bytes[..HEADER_LEN - 1], secret), Err(Malformed::Truncated));
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::Cause;
-use crate::memory::{apply, copy, copy_blocks};
+use crate::memory::{apply, copy, copy_blocks, prefetch};
 use farside_proto::flow::Turn;
 use farside_proto::wire::{Atomic, Header, Key, Record, Reply, Request, Width};
 
@@ -153,19 +153,18 @@ impl Engine {
         Ok(body.len())
     }
 
-    /// Reads the words of the next atomics, because the cache misses of loads overlap and those
-    /// of atomic instructions don't. Returns the bytes that it left unread.
+    /// Prefetches the words of the next atomics, whose cache misses would otherwise come one
+    /// after another. Returns the bytes that it left unread.
     #[inline(never)]
     fn warm_cache(&self, mut requests: &[u8]) -> usize {
-        for _ in 0..64 {
+        for _ in 0..32 {
             let Ok((request, _)) = Request::decode(&mut requests) else {
                 break;
             };
             if let Request::Atomic { at, .. } = request
                 && let Ok(byte) = self.memory.locate(at, 1, false)
             {
-                // SAFETY: The byte was checked.
-                unsafe { byte.read_volatile() };
+                prefetch(byte);
             }
         }
         requests.len()

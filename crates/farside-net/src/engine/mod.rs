@@ -1,5 +1,7 @@
 //! The protocol's state, all behind one lock. Nothing in here waits.
 
+#[cfg(test)]
+mod fuzz;
 mod inbound;
 mod liveness;
 mod outbound;

@@ -179,10 +179,8 @@ fn an_interrupted_get_leaves_its_buffer_alone() {
     b.word(0).store(5, SeqCst);
     let mut target = [9; 8];
     // SAFETY: A short buffer is free on return.
-    assert_eq!(
-        unsafe { a.net.get(1, heap(0), &mut target[..], &GiveUp) },
-        Err(Error::Interrupted)
-    );
+    let outcome = unsafe { a.net.get(1, heap(0), &mut target[..], &GiveUp) };
+    assert_eq!(outcome, Err(Error::Interrupted));
     b.net.connect(&cards).unwrap();
     assert_eq!(a.get_word(1, heap(0)), Ok(5));
     assert_eq!(std::hint::black_box(target), [9; 8]);
