@@ -5,7 +5,8 @@
 //!
 //! # Life
 //!
-//! 1. [`Network::open`] loads libfabric and opens an endpoint.
+//! 1. [`Network::open`] loads libfabric and opens an endpoint. It sets three environment
+//!    variables, so call it before the program starts threads if that is possible.
 //! 2. [`register`](Network::register) the handlers, and [`set_heap_len`](Network::set_heap_len)
 //!    now and whenever the heap's extent changes.
 //! 3. Exchange every PE's [`card`](Network::card) by other means, and

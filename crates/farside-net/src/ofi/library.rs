@@ -41,7 +41,7 @@ impl Library {
             cause,
         };
         let name = CString::new(path.as_os_str().as_bytes()).map_err(|e| failure(e.to_string()))?;
-        forbid_signal_handlers();
+        prepare_environment();
         // SAFETY: The name is a C string, and the user chose to run this library's constructors.
         let handle = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL) };
         if handle.is_null() {
@@ -100,14 +100,23 @@ impl Library {
     }
 }
 
-/// The PSM libraries, which some builds link, catch SIGSEGV and SIGTERM and then hang.
-fn forbid_signal_handlers() {
+/// What libfabric can be told only through the environment. A user's own values stand.
+const ENVIRONMENT: [(&str, &str); 3] = [
+    // The PSM libraries, which some builds link, catch SIGSEGV and SIGTERM and then hang.
+    ("IPATH_NO_BACKTRACE", "1"),
+    ("HFI_NO_BACKTRACE", "1"),
+    // The default monitor hooks the C library, so the registration cache misses direct system
+    // calls and then moves stale pages. Where this one is unavailable, the cache is off.
+    ("FI_MR_CACHE_MONITOR", "userfaultfd"),
+];
+
+fn prepare_environment() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        for name in ["IPATH_NO_BACKTRACE", "HFI_NO_BACKTRACE"] {
+        for (name, value) in ENVIRONMENT {
             if std::env::var_os(name).is_none() {
                 // SAFETY: This runs once, at start-up, where libfabric sets variables too.
-                unsafe { std::env::set_var(name, "1") };
+                unsafe { std::env::set_var(name, value) };
             }
         }
     });

@@ -72,6 +72,31 @@ fn job(options: &Options, program: fn(&Pe)) {
     });
 }
 
+#[test]
+#[ignore = "needs an RDMA device: tests/soft-roce.sh makes one in a virtual machine"]
+fn real_verbs() {
+    use operations::*;
+    let options = Options {
+        provider: Some("verbs;ofi_rxm".into()),
+        interface: None,
+        ..loopback()
+    };
+    let programs = [
+        transfers,
+        blocks,
+        atomics,
+        ordering,
+        floods,
+        messages,
+        locks,
+        active_messages,
+        remapping,
+    ];
+    for program in programs {
+        job(&options, program);
+    }
+}
+
 /// Runs every program of `operations` under every named set of options.
 macro_rules! matrix {
     ($programs:tt $($name:ident: $options:expr,)*) => {
