@@ -1,12 +1,13 @@
 //! Makes the child of a `fork` an ordinary process, with its own copy of symmetric memory.
 
 use crate::lifecycle;
-use crate::process::Process;
+use crate::process::{Process, descriptors, is_attached, shared_globals};
 use farside_sys::job::TICKET_VARIABLE;
 use farside_sys::pages::{self, Snapshot};
 use farside_sys::process;
 use std::cell::Cell;
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -23,7 +24,9 @@ thread_local! {
 
 /// What the child must let go of, noted before the fork.
 struct Detachment {
-    process: &'static Process,
+    /// Under a foreign launcher there is none before `shmem_init`.
+    process: Option<&'static Process>,
+    descriptors: Vec<BorrowedFd<'static>>,
     runtime: Option<&'static crate::Runtime>,
     heap_is_copied: bool,
 }
@@ -37,24 +40,27 @@ pub(crate) fn is_child() -> bool {
 }
 
 extern "C" fn before() {
-    let Some(process) = Process::current().filter(|_| !is_child()) else {
+    if !is_attached() || is_child() {
         return;
-    };
-    let runtime = lifecycle::created();
+    }
+    let (process, runtime) = (Process::current(), lifecycle::created());
     let heap =
         runtime.map(|runtime| (runtime.space.heap_offset(), runtime.space.allocated_pages()));
     let heap = heap.filter(|(_, pages)| (1..=LARGEST_COPIED_HEAP).contains(&pages.len()));
     let detachment = Detachment {
         process,
+        descriptors: descriptors().collect(),
         runtime,
         heap_is_copied: heap.is_some(),
     };
-    let ranges = process
-        .shared_segments()
-        .map(|(segment, offset)| (offset, segment.pages()))
-        .chain(heap);
-    let snapshots =
-        ranges.map(|(offset, pages)| Snapshot::take(process.node.memory(), offset, pages));
+    let heap = process
+        .zip(heap)
+        .map(|(process, (offset, pages))| (process.node.memory(), offset, pages));
+    let snapshots = shared_globals()
+        .into_iter()
+        .map(|(file, offset, segment)| (file, offset, segment.pages()))
+        .chain(heap)
+        .map(|(file, offset, pages)| Snapshot::take(file, offset, pages));
     SNAPSHOTS.set(Some((detachment, snapshots.collect())));
 }
 
@@ -85,11 +91,11 @@ impl Detachment {
                 .try_for_each(|snapshot| snapshot.install())?;
             IS_CHILD.store(true, Relaxed);
             lifecycle::deactivate();
-            if let Some(runtime) = self.runtime {
+            if let Some((process, runtime)) = self.process.zip(self.runtime) {
                 let allocated = runtime.space.allocated_pages();
                 if !self.heap_is_copied && !allocated.is_empty() {
                     let offset = runtime.space.heap_offset();
-                    pages::copy_on_write(self.process.node.memory(), offset, allocated.clone())?;
+                    pages::copy_on_write(process.node.memory(), offset, allocated.clone())?;
                 }
                 pages::abandon(allocated.end..runtime.space.heap().end);
                 runtime
@@ -98,8 +104,10 @@ impl Detachment {
                     .chain(runtime.arena.windows())
                     .for_each(|range| pages::abandon(range));
             }
-            pages::abandon(self.process.node.board());
-            self.process.descriptors().for_each(|fd| process::close(fd));
+            if let Some(process) = self.process {
+                pages::abandon(process.node.board());
+            }
+            self.descriptors.iter().for_each(|&fd| process::close(fd));
         }
         process::blank_variable(TICKET_VARIABLE);
         Ok(())

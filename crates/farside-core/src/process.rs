@@ -2,19 +2,26 @@
 
 use crate::ending;
 use crate::error::{Error, Result};
+use farside_bootstrap::{Launch, Launcher};
 use farside_sys::board::{Header, Phase, Seat};
 use farside_sys::image::{Image, Segment};
 use farside_sys::job::{Node, TICKET_VARIABLE, Ticket, layout};
 use farside_sys::mapping::Mapping;
 use farside_sys::roster::Cluster;
 use farside_sys::{pages, process};
+use foreign::Foreign;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
+mod departure;
+mod foreign;
+
 static PROCESS: OnceLock<std::result::Result<Process, String>> = OnceLock::new();
+/// Set when the library loads, if a launcher other than `oshrun` started the process.
+static FOREIGN: OnceLock<Foreign> = OnceLock::new();
 
 pub(crate) struct Process {
     pub node: Node,
@@ -25,25 +32,33 @@ pub(crate) struct Process {
     pub image: Image,
     /// The job's nodes, unless this is the only one.
     pub cluster: Option<Cluster>,
-    /// Closes when the supervisor dies. A job of one PE without a launcher has none.
+    /// Closes when the supervisor dies. Only `oshrun` provides one.
     pub lifeline: Option<OwnedFd>,
 }
 
 impl Process {
-    /// Takes the seat that the launcher gave, if it gave one, and moves the globals to shared
-    /// memory. A failure is kept for `join` to report.
+    /// Takes the seat that `oshrun` gave, or prepares to join another launcher, and moves the
+    /// globals to shared memory. A failure is kept for `join` to report.
     ///
     /// # Safety
-    /// No other thread may write to the executable's globals meanwhile.
+    /// No other thread may write to the executable's globals or use the environment meanwhile.
     pub unsafe fn load() {
-        let Some(ticket) = std::env::var(TICKET_VARIABLE)
-            .ok()
-            .filter(|text| !text.is_empty())
-        else {
-            return;
-        };
+        let launch = Launch::of_this_process();
+        let ticket = std::env::var(TICKET_VARIABLE).unwrap_or_default();
         // SAFETY: passed on from the caller.
-        if let Some(outcome) = unsafe { Self::admit(&ticket) }.transpose() {
+        let outcome = unsafe {
+            launch.claim();
+            match launch.detect() {
+                _ if !ticket.is_empty() => Self::admit(&ticket),
+                Ok(Some(protocol)) => Foreign::prepare(protocol).map(|foreign| {
+                    FOREIGN.get_or_init(|| foreign);
+                    None
+                }),
+                Ok(None) => Ok(None),
+                Err(error) => Err(foreign::cannot_start(error)),
+            }
+        };
+        if let Some(outcome) = outcome.transpose() {
             let _ = PROCESS.set(outcome.map_err(|error| error.to_string()));
         }
     }
@@ -53,16 +68,27 @@ impl Process {
         PROCESS.get()?.as_ref().ok()
     }
 
-    /// The process, which becomes a job of one PE if no launcher started it.
+    /// The process, which becomes a job of one PE if no launcher started it. Under a foreign
+    /// launcher, the first call is collective.
     pub fn join() -> Result<&'static Self> {
-        let outcome = PROCESS.get_or_init(|| Self::alone(None).map_err(|error| error.to_string()));
+        static WATCH: Once = Once::new();
+        let outcome = PROCESS.get_or_init(|| {
+            let joined = FOREIGN
+                .get()
+                .map_or_else(|| Self::alone(None), Foreign::join);
+            joined.map_err(|error| error.to_string())
+        });
         let process = outcome
             .as_ref()
             .map_err(|cause| Error::Start(cause.clone()))?;
         // From here on, a program that this one starts is not a PE of this job.
         process::blank_variable(TICKET_VARIABLE);
-        process.descriptors().for_each(process::close_on_exec);
-        Ok(process)
+        descriptors().for_each(process::close_on_exec);
+        let mut watching = Ok(());
+        if FOREIGN.get().is_some() {
+            WATCH.call_once(|| watching = departure::watch_neighbours(process));
+        }
+        watching.map(|()| process)
     }
 
     fn alone(lifeline: Option<OwnedFd>) -> Result<Self> {
@@ -161,22 +187,10 @@ impl Process {
 
     /// The segments that live in the node's file, with their offsets there. A PE with no
     /// neighbour keeps its globals where they are.
-    pub fn shared_segments(&self) -> impl Iterator<Item = (&Segment, u64)> {
+    fn shared_segments(&self) -> impl Iterator<Item = (&Segment, u64)> {
         let span = self.image.writable_span();
         let first = layout::GLOBALS + u64::from(self.index) * span.len() as u64;
-        let segments = self
-            .image
-            .writable
-            .iter()
-            .filter(|_| self.node.seats().len() > 1);
-        segments.map(move |segment| (segment, first + (segment.pages().start - span.start) as u64))
-    }
-
-    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.node
-            .descriptors()
-            .into_iter()
-            .chain(self.lifeline.as_ref().map(AsFd::as_fd))
+        segments_from(&self.image, first).filter(|_| self.node.seats().len() > 1)
     }
 
     /// Whether `oshrun` started this PE.
@@ -187,12 +201,18 @@ impl Process {
     /// One mapping with each seat's globals at `index * image.writable_span().len()`. Call it
     /// once, and only on a node of several PEs.
     pub fn map_neighbours_globals(&self) -> io::Result<Mapping> {
+        if let Some(foreign) = FOREIGN.get() {
+            return foreign.take_neighbours_globals();
+        }
         let len = self.node.seats().len() * self.image.writable_span().len();
         Mapping::shared(self.node.memory(), layout::GLOBALS, len.max(1), 0)
     }
 
     /// Collective over a job of several nodes, once: gives every PE's address card, by PE.
     pub fn exchange_cards(&self, card: &[u8]) -> Result<Vec<Vec<u8>>> {
+        if let Some(launcher) = launcher() {
+            return foreign::exchange_cards(self, launcher, card);
+        }
         let failed = || Error::system("exchange network addresses");
         self.node.post_card(self.index, card).map_err(failed())?;
         loop {
@@ -206,11 +226,22 @@ impl Process {
         }
     }
 
-    /// The last act of the PE that ended the job over a mistake or a crash.
-    pub fn abort_launcher(&self, _status: u8) {}
+    /// The last act of the PE that ended the job over a mistake or a crash, after it has flushed
+    /// its files. It rings the bell, and has a foreign launcher kill the PEs that don't follow.
+    pub fn abort_launcher(&self, status: u8) {
+        if let Some(launcher) = launcher() {
+            departure::abort(self, launcher, status);
+        }
+    }
 
-    /// Tells a foreign launcher that this PE's exit is orderly.
-    pub fn leave_launcher(&self) {}
+    /// Tells a foreign launcher that this PE's exit is orderly, once the other PEs have flushed
+    /// their files too. Unless the job is ending, that is left to a handler which `exit` runs
+    /// after the runtime's, and which knows the status.
+    pub fn leave_launcher(&self) {
+        if let (Some(launcher), Some(ending)) = (launcher(), self.header().ending()) {
+            departure::depart(self, launcher, ending.status);
+        }
+    }
 
     pub fn header(&self) -> &Header {
         self.node.header()
@@ -228,6 +259,54 @@ impl Process {
             .ok()
             .map(|index| &seats[index])
     }
+}
+
+/// The foreign launcher, once this process has spoken to it.
+fn launcher() -> Option<&'static Launcher> {
+    FOREIGN.get()?.launcher()
+}
+
+/// Whether the process holds any part of a job, even before it has a seat.
+pub(crate) fn is_attached() -> bool {
+    Process::current().is_some() || FOREIGN.get().is_some()
+}
+
+/// The globals that live in shared memory, each with its file and its offset there.
+pub(crate) fn shared_globals() -> Vec<(BorrowedFd<'static>, u64, &'static Segment)> {
+    match (FOREIGN.get(), Process::current()) {
+        (Some(foreign), _) => segments_from(&foreign.image, 0)
+            .map(|(segment, offset)| (foreign.globals.as_fd(), offset, segment))
+            .collect(),
+        (None, Some(process)) => process
+            .shared_segments()
+            .map(|(segment, offset)| (process.node.memory(), offset, segment))
+            .collect(),
+        (None, None) => Vec::new(),
+    }
+}
+
+/// The job's descriptors, which no other process may keep.
+pub(crate) fn descriptors() -> impl Iterator<Item = BorrowedFd<'static>> {
+    let process = Process::current();
+    let others = [
+        process.and_then(|process| Some(process.lifeline.as_ref()?.as_fd())),
+        FOREIGN.get().map(|foreign| foreign.globals.as_fd()),
+        launcher().and_then(Launcher::descriptor),
+    ];
+    let node = process.map(|process| process.node.descriptors());
+    node.into_iter()
+        .flatten()
+        .chain(others.into_iter().flatten())
+}
+
+/// The writable segments, with their offsets in a file that holds them from `first`.
+fn segments_from(image: &Image, first: u64) -> impl Iterator<Item = (&Segment, u64)> {
+    let start = image.writable_span().start;
+    let offset = move |segment: &Segment| first + (segment.pages().start - start) as u64;
+    image
+        .writable
+        .iter()
+        .map(move |segment| (segment, offset(segment)))
 }
 
 fn dynamic_image() -> Result<Image> {

@@ -107,6 +107,7 @@ const TESTIMONY_BYTES: usize = 912;
 pub struct Seat {
     phase: AtomicU32,
     exit: AtomicU32,
+    leaving: AtomicU32,
     /// The PE's number in the job.
     pub pe: AtomicU32,
     /// The process that has taken the seat, which may be below a wrapper.
@@ -145,6 +146,17 @@ impl Seat {
     /// For the supervisor: tells those who wait for this PE that it is gone.
     pub fn set_exited(&self, status: u8) {
         self.exit.store(EXITED | u32::from(status), Release);
+    }
+
+    /// The status with which the PE has said that it is about to exit.
+    pub fn leaving_status(&self) -> Option<u8> {
+        let leaving = self.leaving.load(Acquire);
+        (leaving & EXITED != 0).then_some(leaving as u8)
+    }
+
+    /// For a PE with no supervisor, whose neighbours have no other way to learn its status.
+    pub fn set_leaving(&self, status: u8) {
+        self.leaving.store(EXITED | u32::from(status), Release);
     }
 
     /// Leaves this PE's side of a story for the PE that prints it. A long text is cut.
