@@ -81,7 +81,7 @@ pub unsafe extern "C" fn farside_put_signal(
     value: u64,
     operation: c_int,
     pe: c_int,
-    blocking: bool,
+    _blocking: bool,
 ) {
     routine.run(|runtime| {
         let pe = target(runtime, context, pe)?;
@@ -94,24 +94,12 @@ pub unsafe extern "C" fn farside_put_signal(
                 ));
             }
         };
-        let (signal, completion) = (
-            Signal {
-                address: signal,
-                operation,
-            },
-            if blocking { OnReturn } else { ByQuiet },
-        );
+        let signal = Signal {
+            address: signal,
+            operation,
+        };
         // SAFETY: the program vouches for its source.
-        unsafe {
-            runtime.put_signal(
-                dest,
-                source,
-                Elements { count, width },
-                signal,
-                pe,
-                completion,
-            )
-        }
+        unsafe { runtime.put_signal(dest, source, Elements { count, width }, signal, pe) }
     })
 }
 

@@ -10,9 +10,10 @@ use crate::lifecycle::locked;
 use crate::mailbox::{Call, Mailbox};
 use crate::runtime::Runtime;
 use crate::space::Access;
-use crate::team::Team;
+use crate::team::{self, Team};
 use farside_proto::members::Members;
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -38,6 +39,13 @@ pub(crate) struct ActiveSets {
     all: Mutex<BTreeMap<Name, &'static ActiveSet>>,
 }
 
+/// The same in every process, as `DefaultHasher::new` has fixed keys.
+fn hash(key: [u64; 3]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    key.hash(&mut hasher);
+    hasher.finish()
+}
+
 impl Runtime {
     /// The team of PEs `start`, `start` + 2^`log_stride` and so on, which must include this one.
     #[inline]
@@ -54,10 +62,10 @@ impl Runtime {
             size,
             sync,
         };
-        let hash = Call::digest(
+        let digest = Call::digest(
             sync as u64 ^ (start as u64) << 20 ^ (log_stride as u64) << 36 ^ (size as u64) << 42,
         );
-        let recent = &self.active_sets.recent[hash as usize >> 19];
+        let recent = &self.active_sets.recent[digest as usize >> 19];
         // SAFETY: the pointer is null or points at a leaked set.
         let set = match unsafe { recent.load(Acquire).as_ref() } {
             Some(set) if set.name == name => set,
@@ -86,7 +94,9 @@ impl Runtime {
             members.size().into(),
             sync.encode(),
         ];
-        let team = Team::new(members, self.my_pe(), self.rendezvous(key, members.size())?);
+        let block = self.rendezvous(key, team::neighbours(self.process, &members).size())?;
+        // Bit 62 keeps the channel clear of the world's, and the hash of other sets'.
+        let team = Team::new(self.process, members, block, 1 << 62 | hash(key) >> 2);
         Ok(all
             .entry(name)
             .or_insert(Box::leak(Box::new(ActiveSet { name, team }))))
@@ -120,10 +130,8 @@ impl Runtime {
     /// Finds or adds the mailbox with this key. Chains only grow, at the head, so no lock is needed.
     fn rendezvous(&self, key: [u64; 3], size: u32) -> Result<Block> {
         let directory = &self.arena.root().directory;
-        let hash = key
-            .iter()
-            .fold(0, |hash, word| Call::digest(word ^ u64::from(hash)));
-        let chain = &directory[hash as usize % directory.len()];
+
+        let chain = &directory[hash(key) as usize % directory.len()];
         let mut fresh: Option<Block> = None;
         loop {
             let head = chain.load(Acquire);

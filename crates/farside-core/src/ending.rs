@@ -5,7 +5,7 @@
 
 use crate::error::{Error, Result};
 use crate::process::Process;
-use crate::{fork, lifecycle};
+use crate::{fork, lifecycle, link};
 use farside_sys::board::{Cause, Ending};
 use farside_sys::crash::{self, Crash};
 use farside_sys::{limits, process, source, threads};
@@ -19,6 +19,8 @@ use std::time::{Duration, Instant};
 mod report;
 
 const FAILURE: u8 = 1;
+/// How long news of an ending may take to reach another node.
+const NEWS_DELAY: Duration = Duration::from_secs(1);
 
 static BEGUN: AtomicBool = AtomicBool::new(false);
 /// The thread that is exiting the process. Two at once could write a buffer twice.
@@ -38,7 +40,7 @@ pub fn is_cleaning_up() -> bool {
 pub(crate) fn prepare(process: &'static Process) -> Result<()> {
     process::at_exit(at_exit);
     crash::on_crash(on_crash);
-    if process.lifeline.is_some() {
+    if process.is_supervised() || process.pes > 1 {
         threads::spawn_helper("watch", || watch(process))
             .map_err(Error::system("start a thread"))?;
     }
@@ -54,6 +56,7 @@ pub fn global_exit(status: u8) -> ! {
             status,
         })
     {
+        spread(process);
         process.node.ring();
     }
     leave(posted_status().unwrap_or(status))
@@ -76,6 +79,19 @@ pub fn fail(routine: &str, error: &Error) -> ! {
         Error::Mismatch(_) => testify(process, &call()),
         _ => {}
     }
+    let mut cause = Cause::Mistake;
+    if let Error::Network(_) = error {
+        // This is often the echo of an ending elsewhere, which oshrun would sort out.
+        linger(
+            if process.is_supervised() {
+                Duration::ZERO
+            } else {
+                NEWS_DELAY
+            },
+            has_begun,
+        );
+        cause = Cause::Network;
+    }
     let reports = !matches!(
         error,
         Error::Ending
@@ -86,7 +102,7 @@ pub fn fail(routine: &str, error: &Error) -> ! {
     );
     if reports
         && process.node.claim_ending(Ending {
-            cause: Cause::Mistake,
+            cause,
             pe: process.pe,
             status: FAILURE,
         })
@@ -96,8 +112,8 @@ pub fn fail(routine: &str, error: &Error) -> ! {
             Error::Mismatch(mismatch) => report::mismatch(process, &call(), mismatch),
             _ => format!("PE {}: {}: {error}", process.pe, call()),
         };
-        process::write_error(&format!("farside: {text}\n"));
-        process.header().explained.store(true, Release);
+        explain(process, &text);
+        spread(process);
         process.node.ring();
     } else if !has_begun() {
         // Exiting before the explanation is out would only add a second story.
@@ -112,6 +128,29 @@ pub(crate) fn warn(pe: u32, text: &str) {
         .map(|line| format!(" at {line}"))
         .unwrap_or_default();
     process::write_error(&format!("farside: PE {pe}{place}: {text}\n"));
+}
+
+/// Gives the reason for the ending that this PE has claimed. Other nodes may have claimed theirs at
+/// the same moment, so across nodes the launcher picks one to print.
+fn explain(process: &Process, text: &str) {
+    let line = format!("farside: {text}\n");
+    if process.is_supervised() && process.cluster.is_some() {
+        process.node.set_explanation(&line);
+    } else {
+        process::write_error(&line);
+    }
+    process.header().explained.store(true, Release);
+}
+
+/// Tells the other nodes of the ending that this PE has claimed, where no supervisor will.
+fn spread(process: &Process) {
+    if let (false, Some(link), Some(ending)) = (
+        process.is_supervised(),
+        link::current(),
+        process.header().ending(),
+    ) {
+        linger(NEWS_DELAY, link.spread(ending));
+    }
 }
 
 /// The process, unless it has no seat or is only a copy of one that has.
@@ -172,13 +211,15 @@ fn park() -> ! {
 }
 
 fn watch(process: &Process) {
-    let Some(lifeline) = process.lifeline.as_ref().map(AsFd::as_fd) else {
-        return;
-    };
-    if process::first_ready(&[lifeline, process.node.bell()]) == Some(1) {
+    let lifeline = process.lifeline.as_ref().map(AsFd::as_fd);
+    let watched: Vec<_> = lifeline.into_iter().chain([process.node.bell()]).collect();
+    if process::first_ready(&watched) == Some(watched.len() - 1) {
         try_leave(posted_status().unwrap_or(FAILURE));
     }
-    if process::first_ready(&[lifeline]).is_some() {
+    if lifeline
+        .and_then(|lifeline| process::first_ready(&[lifeline]))
+        .is_some()
+    {
         process::exit_now(FAILURE);
     }
 }
@@ -196,6 +237,19 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
     }
     if let Err(error) = lifecycle::finalize_at_exit(status) {
         fail("the finalization at exit", &error);
+    }
+    if let Some(process) = member() {
+        match process
+            .header()
+            .ending()
+            .filter(|ending| ending.cause != Cause::GlobalExit)
+        {
+            Some(ending) if ending.pe == process.pe => {
+                process::flush_for_exit();
+                process.abort_launcher(ending.status);
+            }
+            _ => process.leave_launcher(),
+        }
     }
     if let Some(runtime) = lifecycle::created().filter(|_| limits::under_valgrind()) {
         runtime.space.close_unallocated();
@@ -220,8 +274,7 @@ fn on_crash(crash: &Crash) {
             crash.name,
             place.unwrap_or_default()
         );
-        process::write_error(&format!("farside: {text}\n"));
-        process.header().explained.store(true, Release);
+        explain(process, &text);
     }
     process::flush_for_exit();
 }

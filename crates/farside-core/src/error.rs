@@ -84,6 +84,8 @@ pub enum Error {
     #[error("{0}")]
     Argument(String),
 
+    #[error("{0}")]
+    Network(String),
     #[error(transparent)]
     Mismatch(Mismatch),
     #[error(

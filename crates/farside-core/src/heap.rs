@@ -3,13 +3,14 @@
 use crate::ending;
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
-use crate::mailbox::{Call, Kind};
+use crate::link;
+use crate::mailbox::{Call, Kind, Round};
 use crate::runtime::Runtime;
 use farside_proto::allocator::{Allocator, GRAIN, NotABlock};
 use farside_proto::size::Bytes;
 use farside_sys::address::Owner;
 use farside_sys::mapping::{HUGE_PAGE, page_size};
-use farside_sys::pages;
+
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -24,9 +25,11 @@ const WORTH_DROPPING: usize = 4 << 20;
 
 pub(crate) struct Heap {
     allocator: Allocator,
-    budget: Budget,
+    pub budget: Budget,
     /// Everything from here up is still zero.
     high_water: usize,
+    /// A network card may be holding on to the pages below this, so they must stay.
+    pinned: usize,
 }
 
 impl Heap {
@@ -35,17 +38,20 @@ impl Heap {
             allocator: Allocator::new(budget.capacity()),
             budget,
             high_water: 0,
+            pinned: 0,
         }
-    }
-
-    /// The most that the heap can hold.
-    pub fn limit(&self) -> u64 {
-        self.budget.tightest().0
     }
 
     fn allocate(&mut self, size: usize, alignment: usize) -> Option<Range<usize>> {
         self.affords(size)
             .then(|| self.allocator.allocate(size, alignment))?
+    }
+
+    /// The whole pages of `range` that may go back to the system, if it has `worthwhile` bytes.
+    fn droppable(&self, range: &Range<usize>, worthwhile: usize) -> Option<Range<usize>> {
+        let start = range.start.max(self.pinned);
+        ((start..range.end).len() >= worthwhile)
+            .then(|| start.next_multiple_of(page_size())..range.end / page_size() * page_size())
     }
 
     fn affords(&self, more: usize) -> bool {
@@ -70,20 +76,16 @@ impl Runtime {
         let size = usize::try_from(wanted).unwrap_or(usize::MAX);
         let call = Call::new(Kind::Allocate, alignment.max(GRAIN).ilog2(), size as u64);
         let mut heap = locked(&self.heap);
-        // Peers may write to the block once this PE has arrived, which only zeroing must precede.
-        let early = if zeroed {
-            None
-        } else {
-            Some(self.waiter.arrive(&self.world, call)?)
-        };
+        // Peers may write to the block once this PE has arrived. Unless it must be zeroed or shown to the
+        // network first, the allocator works while the other PEs' flags are on their way.
+        let early = self.arrive_early(call, !zeroed)?;
         let dirty = heap.high_water;
         let block = heap.allocate(size, alignment);
-        self.publish(&mut heap);
+        self.publish(&mut heap)?;
         if let Some(block) = block.as_ref().filter(|_| zeroed) {
-            self.zero(block.start..block.end.min(dirty))?;
+            self.zero(&heap, block.start..block.end.min(dirty))?;
         }
-        let round = early.map_or_else(|| self.waiter.arrive(&self.world, call), Ok)?;
-        round.complete()?;
+        self.finish_barrier(early, call)?;
         Ok(self.address_or_null(&heap, block, wanted, alignment))
     }
 
@@ -94,17 +96,15 @@ impl Runtime {
         }
         let mut heap = locked(&self.heap);
         let start = self.heap_offset_of(address)?;
-        // The allocator works while the other PEs' flags are on their way.
-        let round = self
-            .waiter
-            .arrive(&self.world, Call::new(Kind::Free, 0, start as u64))?;
+        let call = Call::new(Kind::Free, 0, start as u64);
+        let early = self.arrive_early(call, true)?;
         let block = heap
             .allocator
             .free(start)
             .or_else(|why| not_a_block(address, why))?;
-        round.complete()?;
-        self.publish(&mut heap);
-        self.release(block)
+        self.finish_barrier(early, call)?;
+        self.publish(&mut heap)?;
+        self.release(&heap, block)
     }
 
     /// Collective. Gives null, and leaves the block alone, if it can't have `size` bytes.
@@ -122,14 +122,14 @@ impl Runtime {
             .block(start)
             .or_else(|why| not_a_block(address, why))?;
         let call = Call::new(Kind::Reallocate, Call::digest(start as u64), size as u64);
-        self.waiter.meet(&self.world, call)?;
+        self.complete_and_meet(&self.world, call)?;
 
         let affordable = heap.affords(size.saturating_sub(old.len()));
         let mut new = affordable
             .then(|| heap.allocator.resize(old.clone(), size))
             .flatten();
         if let Some(resized) = &new {
-            self.release(resized.end..old.end)?;
+            self.release(&heap, resized.end..old.end)?;
         } else if let Some(moved) = heap.allocate(size, GRAIN) {
             let target = self.space.heap().start + moved.start;
             // SAFETY: both blocks are live and distinct, and no peer uses them between the rounds.
@@ -140,26 +140,27 @@ impl Runtime {
                 .allocator
                 .free(start)
                 .or_else(|why| not_a_block(address, why))?;
-            self.release(freed)?;
+            self.release(&heap, freed)?;
             new = Some(moved);
         }
-        self.publish(&mut heap);
-        self.waiter.meet(&self.world, call)?;
+        self.publish(&mut heap)?;
+        self.complete_and_meet(&self.world, call)?;
         Ok(self.address_or_null(&heap, new, size as u128, GRAIN))
     }
 
     /// Frees every block, once no PE uses any.
     pub(crate) fn clear_heap(&self) -> Result<()> {
         let mut heap = locked(&self.heap);
-        self.discard(0..heap.high_water)?;
+        self.space.discard(0..heap.high_water)?;
         *heap = Heap::new(heap.budget);
-        self.publish(&mut heap);
+        self.publish(&mut heap)?;
         Ok(())
     }
 
     /// Lets the range checks see the heap's new extent.
-    fn publish(&self, heap: &mut Heap) {
-        let top = heap.allocator.top();
+    fn publish(&self, heap: &mut Heap) -> Result<()> {
+        // Memory is symmetric a page at a time, and some programs do stray past their last block.
+        let top = heap.allocator.top().next_multiple_of(page_size());
         self.space.set_heap_top(top);
         if top > heap.high_water {
             let dumped = top.next_multiple_of(HUGE_PAGE);
@@ -167,6 +168,33 @@ impl Runtime {
                 self.space.dump_heap(dumped);
             }
             heap.high_water = top;
+        }
+        if let Some(link) = link::current() {
+            let unpinned = link
+                .network
+                .set_heap_len(top)
+                .map_err(|error| link.explain(error))?;
+            heap.pinned = if link.network.pins_memory() {
+                unpinned
+            } else {
+                0
+            };
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn arrive_early(&self, call: Call, allowed: bool) -> Result<Option<Round<'_>>> {
+        (allowed && self.world.span.is_none())
+            .then(|| self.waiter.arrive(&self.world.mailbox, call))
+            .transpose()
+    }
+
+    #[inline(always)]
+    fn finish_barrier(&self, early: Option<Round>, call: Call) -> Result<()> {
+        match early {
+            Some(round) => round.complete().map(drop),
+            None => self.complete_and_meet(&self.world, call),
         }
     }
 
@@ -213,12 +241,10 @@ impl Runtime {
         ))
     }
 
-    fn zero(&self, range: Range<usize>) -> Result<()> {
-        let pages = if range.len() >= WORTH_DROPPING {
-            whole_pages(&range)
-        } else {
-            range.start..range.start
-        };
+    fn zero(&self, heap: &Heap, range: Range<usize>) -> Result<()> {
+        let pages = heap
+            .droppable(&range, WORTH_DROPPING)
+            .unwrap_or(range.start..range.start);
         for edge in [range.start..pages.start, pages.end..range.end] {
             // SAFETY: the range is in a block that the program and its peers don't have yet.
             unsafe {
@@ -229,33 +255,13 @@ impl Runtime {
                 )
             };
         }
-        self.discard(pages)
+        self.space.discard(pages)
     }
 
-    fn release(&self, freed: Range<usize>) -> Result<()> {
-        if freed.len() >= WORTH_RETURNING {
-            self.discard(whole_pages(&freed))
-        } else {
-            Ok(())
-        }
+    fn release(&self, heap: &Heap, freed: Range<usize>) -> Result<()> {
+        heap.droppable(&freed, WORTH_RETURNING)
+            .map_or(Ok(()), |pages| self.space.discard(pages))
     }
-
-    fn discard(&self, range: Range<usize>) -> Result<()> {
-        let (base, end) = (
-            self.space.heap_offset(),
-            range.end.next_multiple_of(page_size()),
-        );
-        let end = if range.is_empty() { range.start } else { end };
-        pages::discard(
-            self.process.node.memory(),
-            base + range.start as u64..base + end as u64,
-        )
-        .map_err(Error::system("return symmetric memory to the system"))
-    }
-}
-
-fn whole_pages(range: &Range<usize>) -> Range<usize> {
-    range.start.next_multiple_of(page_size())..range.end / page_size() * page_size()
 }
 
 fn not_a_block<T>(address: usize, why: NotABlock) -> Result<T> {

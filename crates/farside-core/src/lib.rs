@@ -13,6 +13,7 @@ mod fast_path;
 mod fork;
 mod heap;
 pub mod lifecycle;
+mod link;
 mod lock;
 mod mailbox;
 mod process;

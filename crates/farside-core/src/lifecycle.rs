@@ -2,9 +2,10 @@
 
 use crate::error::{Error, Result};
 use crate::fast_path::{self, FastPath};
+use crate::mailbox::Kind;
 use crate::process::Process;
 use crate::runtime::Runtime;
-use crate::{ending, fork};
+use crate::{ending, fork, link};
 use farside_sys::board::Phase;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
@@ -92,7 +93,7 @@ pub fn initialize_until_exit() -> Result<()> {
 pub fn finalize() -> Result<bool> {
     let runtime = active()?;
     let mut depth = locked(&DEPTH);
-    runtime.finalizing_barrier()?;
+    runtime.last_barrier(Kind::Finalize)?;
     *depth -= 1;
     if *depth == 0 {
         deactivate();
@@ -103,17 +104,21 @@ pub fn finalize() -> Result<bool> {
     Ok(*depth == 0)
 }
 
-/// The finalization that `start_pes` promises. A PE that fails must not wait for the others.
+/// For a program that exits while initialized. `start_pes` promises a finalization then. Across
+/// nodes every PE needs one, since its memory leaves with it. A PE that fails waits for nobody.
 pub(crate) fn finalize_at_exit(status: i32) -> Result<()> {
-    match active() {
-        // Only the barrier, since later exit handlers and destructors may still read the heap.
-        Ok(runtime) if status == 0 && FINALIZE_AT_EXIT.load(Relaxed) => {
-            runtime.finalizing_barrier()?;
-            runtime.process.seat().set_phase(Phase::Finalized);
-            Ok(())
-        }
-        _ => Ok(()),
+    let Some(runtime) = active().ok().filter(|_| status == 0) else {
+        return Ok(());
+    };
+    match FINALIZE_AT_EXIT.load(Relaxed) {
+        true => runtime.last_barrier(Kind::Finalize)?,
+        false if link::current().is_some() => runtime.last_barrier(Kind::Exit)?,
+        false => return Ok(()),
     }
+    // The heap stays, since later exit handlers and destructors may still read it.
+    link::close(&runtime.waiter)?;
+    runtime.process.seat().set_phase(Phase::Finalized);
+    Ok(())
 }
 
 /// Sends every later call down the path that asks why it is not allowed.

@@ -4,9 +4,12 @@
 //! the lock variable.
 
 use crate::error::{Error, Result};
+use crate::lifecycle::locked;
+use crate::link;
 use crate::runtime::Runtime;
-use crate::space::Access;
+use crate::space::{Access, Place};
 use crate::wait::{Bed, Blocker, Condition};
+use farside_sys::word::Operation;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -41,6 +44,30 @@ impl Lock<'_> {
             .store(if held { self.name } else { 0 }, Relaxed);
     }
 
+    /// Returns false if the lock is free.
+    #[inline(always)]
+    fn release(&self) -> bool {
+        let (ticket, next) = (
+            self.counters.serving.load(Relaxed),
+            self.counters.next.load(Relaxed),
+        );
+        if ticket == next {
+            return false;
+        }
+        self.set_held(false);
+        let successor = ticket.wrapping_add(1);
+        self.counters.serving.store(successor, Release);
+        self.bed(successor).wake();
+        if successor != next {
+            // The successor may be on another node, and waiting for the network to notice.
+            link::current().inspect(|link| _ = link.network.progress());
+            // On crowded CPUs every hand-over costs a context switch for as long as there is a queue.
+            // Stepping aside before taking another ticket lets the queue drain.
+            self.runtime.waiter.step_aside();
+        }
+        true
+    }
+
     fn holder(&self) -> Option<u32> {
         let seats = self.runtime.process.node.seats();
         seats
@@ -68,7 +95,10 @@ impl Condition for Turn<'_> {
     }
 
     fn bed(&self) -> Option<&'static Bed> {
-        Some(self.lock.bed(self.ticket))
+        // A release from another node wakes no bed.
+        link::current()
+            .is_none()
+            .then(|| self.lock.bed(self.ticket))
     }
 }
 
@@ -92,60 +122,111 @@ impl Condition for Attempt<'_> {
     }
 }
 
+/// Where a lock's counters are.
+enum Home<'a> {
+    Here(Lock<'a>),
+    Afar(Place, u32),
+}
+
 impl Runtime {
     #[inline(always)]
-    fn lock_at(&self, address: usize) -> Result<Lock<'_>> {
+    fn lock_at(&self, address: usize) -> Result<Home<'_>> {
         let place =
             self.space
                 .locate_word("lock", address, size_of::<Counters>(), Access::Write)?;
         // Spreading the homes spreads the traffic of an array of locks.
         let home = (place.offset / size_of::<Counters>()) as u32 % self.n_pes();
+        let Some(counters) = self.space.view(place, home) else {
+            return Ok(Home::Afar(place, home));
+        };
         // SAFETY: the place is checked, and the standard keeps programs away from a lock in use.
-        let counters = unsafe { &*self.space.view(place, home).cast::<Counters>() };
-        Ok(Lock {
+        let counters = unsafe { &*counters.cast::<Counters>() };
+        Ok(Home::Here(Lock {
             runtime: self,
             counters,
             name: place.encode() | 1,
-        })
+        }))
     }
 
     pub fn set_lock(&self, address: usize) -> Result<()> {
-        let lock = self.lock_at(address)?;
-        let ticket = lock.counters.next.fetch_add(1, Relaxed);
-        self.waiter.wait(&mut Turn { lock, ticket })?;
-        lock.set_held(true);
-        Ok(())
+        match self.lock_at(address)? {
+            Home::Here(lock) => {
+                let ticket = lock.counters.next.fetch_add(1, Relaxed);
+                self.waiter.wait(&mut Turn { lock, ticket })?;
+                lock.set_held(true);
+                Ok(())
+            }
+            Home::Afar(place, home) => self.set_lock_afar(place, home),
+        }
     }
 
     /// Takes the lock if it is free, and says whether it did.
     pub fn try_lock(&self, address: usize) -> Result<bool> {
-        let lock = self.lock_at(address)?;
-        let taken = self.waiter.poll(&mut Attempt(lock))?;
-        if taken {
-            lock.set_held(true);
+        match self.lock_at(address)? {
+            Home::Here(lock) => {
+                let taken = self.waiter.poll(&mut Attempt(lock))?;
+                if taken {
+                    lock.set_held(true);
+                }
+                Ok(taken)
+            }
+            Home::Afar(place, home) => self.try_lock_afar(place, home),
         }
-        Ok(taken)
     }
 
     /// Completes this PE's operations, and passes the lock on.
     pub fn clear_lock(&self, address: usize) -> Result<()> {
-        let lock = self.lock_at(address)?;
-        let (ticket, next) = (
-            lock.counters.serving.load(Relaxed),
-            lock.counters.next.load(Relaxed),
-        );
-        if ticket == next {
-            return Error::argument(format!("the lock ({address:#x}) is not held"));
+        let was_held = match self.lock_at(address)? {
+            Home::Here(lock) => self.quiet_network().map(|()| lock.release())?,
+            Home::Afar(place, home) => self.clear_lock_afar(place, home)?,
+        };
+        if was_held {
+            Ok(())
+        } else {
+            Error::argument(format!("the lock ({address:#x}) is not held"))
         }
-        lock.set_held(false);
-        let successor = ticket.wrapping_add(1);
-        lock.counters.serving.store(successor, Release);
-        lock.bed(successor).wake();
-        // On crowded CPUs every hand-over costs a context switch for as long as there is a queue.
-        // Stepping aside before taking another ticket lets the queue drain.
-        if successor != next {
-            self.waiter.step_aside();
-        }
+    }
+
+    #[inline(never)]
+    fn set_lock_afar(&self, place: Place, home: u32) -> Result<()> {
+        let (link, blocker) = (self.link()?, |_| Blocker::Lock { holder: None });
+        link.call_awaiting(&self.waiter, blocker, |network, wait| {
+            network.acquire(home as usize, link.address(place), wait)
+        })?;
+        locked(&link.locks).push(place);
         Ok(())
+    }
+
+    #[inline(never)]
+    fn try_lock_afar(&self, place: Place, home: u32) -> Result<bool> {
+        let apply =
+            |operation| self.fetch_atomic_afar(operation, place, size_of::<Counters>(), home);
+        let expected = apply(Operation::Fetch)?;
+        let is_free = expected >> 32 == expected & u64::from(u32::MAX);
+        let taken = is_free
+            && apply(Operation::CompareSwap {
+                expected,
+                value: expected.wrapping_add(1 << 32),
+            })? == expected;
+        if taken {
+            locked(&self.link()?.locks).push(place);
+        }
+        Ok(taken)
+    }
+
+    #[inline(never)]
+    fn clear_lock_afar(&self, place: Place, home: u32) -> Result<bool> {
+        let link = self.link()?;
+        let mut locks = locked(&link.locks);
+        let Some(index) = locks.iter().position(|&held| held == place) else {
+            return Ok(false);
+        };
+        locks.swap_remove(index);
+        drop(locks);
+        // This completes the earlier operations too.
+        link.call(&self.waiter, |network, wait| {
+            network.release(home as usize, link.address(place), wait)
+        })?;
+        Ok(true)
     }
 }

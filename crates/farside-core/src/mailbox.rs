@@ -7,8 +7,9 @@
 
 use crate::arena::{Arena, Block};
 use crate::error::{Error, Result};
-use crate::team::Team;
+
 use crate::wait::{Bed, Blocker, Condition, Waiter};
+use farside_proto::members::Members;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
@@ -37,6 +38,7 @@ struct Slot {
 /// One member's handle on a team's shared slots.
 pub(crate) struct Mailbox {
     block: Block,
+    members: Members,
     size: u32,
     rank: u32,
     slot_size: usize,
@@ -46,15 +48,34 @@ pub(crate) struct Mailbox {
 }
 
 impl Mailbox {
-    pub fn new(block: Block, size: u32, rank: u32) -> Self {
+    pub fn new(block: Block, rank: u32, members: Members) -> Self {
+        let size = members.size();
         Self {
             block,
+            members,
             size,
             rank,
             slot_size: Self::slot_size(size),
             round: 0.into(),
             busy: false.into(),
         }
+    }
+
+    pub fn size(&self) -> u32 {
+        self.size
+    }
+
+    /// This PE's position among the members on this node.
+    pub fn rank(&self) -> u32 {
+        self.rank
+    }
+
+    pub fn pe(&self, rank: u32) -> u32 {
+        self.members.pe(rank)
+    }
+
+    pub fn rank_of(&self, pe: u32) -> Option<u32> {
+        self.members.rank_of(pe)
     }
 
     /// Everyone reads every payload, so larger teams carry less. Even the smallest slot has a pair
@@ -74,6 +95,10 @@ impl Mailbox {
     /// The most bytes that travel with a flag.
     pub fn capacity(&self) -> usize {
         self.slot_size - size_of::<Slot>()
+    }
+
+    pub fn capacity_for(size: u32) -> usize {
+        Self::slot_size(size) - size_of::<Slot>()
     }
 
     pub fn header_of(block: Block) -> &'static Header {
@@ -126,7 +151,7 @@ impl Mailbox {
 #[must_use]
 pub(crate) struct Round<'a> {
     waiter: &'a Waiter,
-    team: &'a Team,
+    mailbox: &'a Mailbox,
     number: u32,
     call: Call,
     /// Members before this rank have arrived.
@@ -143,19 +168,18 @@ pub(crate) struct Meeting<'a> {
 impl Waiter {
     /// Arrives at the team's next round, with no payload.
     #[inline(always)]
-    pub(crate) fn arrive<'a>(&'a self, team: &'a Team, call: Call) -> Result<Round<'a>> {
-        self.arrive_with(team, call, |_| {})
+    pub(crate) fn arrive<'a>(&'a self, mailbox: &'a Mailbox, call: Call) -> Result<Round<'a>> {
+        self.arrive_with(mailbox, call, |_| {})
     }
 
     /// Arrives after `fill` has written a payload, of at most the mailbox's capacity.
     #[inline(always)]
     pub(crate) fn arrive_with<'a>(
         &'a self,
-        team: &'a Team,
+        mailbox: &'a Mailbox,
         call: Call,
         fill: impl FnOnce(*mut u8),
     ) -> Result<Round<'a>> {
-        let mailbox = &team.mailbox;
         if mailbox.busy.load(Relaxed) {
             return Error::argument(
                 "another thread of this PE is in a collective on the same team",
@@ -171,7 +195,7 @@ impl Waiter {
             .store(u64::from(number) << 32 | u64::from(call.code), Release);
         Ok(Round {
             waiter: self,
-            team,
+            mailbox,
             number,
             call,
             next: 0,
@@ -180,21 +204,21 @@ impl Waiter {
 
     /// A whole round with no payload.
     #[inline(always)]
-    pub(crate) fn meet(&self, team: &Team, call: Call) -> Result<()> {
-        self.arrive(team, call)?.complete().map(drop)
+    pub(crate) fn meet(&self, mailbox: &Mailbox, call: Call) -> Result<()> {
+        self.arrive(mailbox, call)?.complete().map(drop)
     }
 
     /// A whole round in which each member shows a small value.
     #[inline(always)]
     pub(crate) fn exchange<'a, T: Copy>(
         &'a self,
-        team: &'a Team,
+        mailbox: &'a Mailbox,
         call: Call,
         value: T,
     ) -> Result<Meeting<'a>> {
         const { assert!(size_of::<T>() <= 128 - size_of::<Slot>() && align_of::<T>() <= 16) };
         // SAFETY: even the smallest payload has the size and alignment asserted above.
-        self.arrive_with(team, call, |payload| unsafe {
+        self.arrive_with(mailbox, call, |payload| unsafe {
             payload.cast::<T>().write(value)
         })?
         .complete()
@@ -205,7 +229,7 @@ impl<'a> Round<'a> {
     /// Waits for the other members, and checks that they made the same call.
     #[inline(always)]
     pub fn complete(mut self) -> Result<Meeting<'a>> {
-        let mailbox = &self.team.mailbox;
+        let mailbox = self.mailbox;
         let outcome = self.waiter.wait(&mut self);
         mailbox.busy.store(false, Relaxed);
         // The last to arrive gets here at once, so it is the one that wakes the sleepers.
@@ -222,13 +246,13 @@ impl<'a> Round<'a> {
 
     #[cold]
     fn mismatch(&self) -> Box<Error> {
-        let slot = self.team.mailbox.slot(self.number, self.next);
+        let slot = self.mailbox.slot(self.number, self.next);
         let theirs = Call {
             code: slot.stamp.load(Acquire) as u32,
             amount: slot.amount.load(Relaxed),
         };
         Error::Mismatch(Mismatch {
-            pe: self.team.pe(self.next),
+            pe: self.mailbox.pe(self.next),
             mine: self.call,
             theirs,
         })
@@ -240,7 +264,7 @@ impl Condition for Round<'_> {
     /// Also true at a mismatch, with `next` left at the member that differs.
     #[inline(always)]
     fn is_met(&mut self) -> bool {
-        let mailbox = &self.team.mailbox;
+        let mailbox = self.mailbox;
         while self.next < mailbox.size {
             if self.next != mailbox.rank {
                 let slot = mailbox.slot(self.number, self.next);
@@ -261,11 +285,11 @@ impl Condition for Round<'_> {
     }
 
     fn blocker(&self) -> Blocker {
-        Blocker::Member(self.team.pe(self.next))
+        Blocker::Member(self.mailbox.pe(self.next))
     }
 
     fn bed(&self) -> Option<&'static Bed> {
-        Some(&self.team.mailbox.header().bed)
+        Some(&self.mailbox.header().bed)
     }
 }
 
@@ -275,7 +299,7 @@ impl Meeting<'_> {
         (self.mailbox.slot_address(self.number, rank) + size_of::<Slot>()) as *const u8
     }
 
-    /// The amount in a member's call, which only `Kind::Collect` lets differ.
+    /// The amount in a member's call, which only some kinds let differ.
     pub fn amount(&self, rank: u32) -> u64 {
         self.mailbox.slot(self.number, rank).amount.load(Relaxed)
     }

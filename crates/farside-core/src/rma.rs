@@ -1,8 +1,10 @@
 //! Puts, gets, atomics and their ordering. A `pe` here counts in the world, and has been checked.
 
 use crate::error::{Error, Result};
+use crate::link;
 use crate::runtime::Runtime;
-use crate::space::Access;
+use crate::space::{Access, Place};
+use farside_net::Network;
 use farside_sys::copy;
 use farside_sys::strided::Pattern;
 use farside_sys::word::{self, Operation};
@@ -103,14 +105,14 @@ impl Runtime {
         source: *const u8,
         elements: Elements,
         pe: u32,
-        _: Completion,
+        completion: Completion,
     ) -> Result<()> {
         let bytes = elements.bytes()?;
         if bytes != 0 {
             let place = self.space.locate("dest", dest, bytes, Access::Write)?;
             non_null("source", source)?;
             // SAFETY: the place is checked, and the caller vouches for `source`.
-            unsafe { copy::bytes(self.space.view(place, pe), source, bytes) };
+            unsafe { self.put_to(place, source, bytes, pe, completion)? };
         }
         Ok(())
     }
@@ -124,20 +126,22 @@ impl Runtime {
         source: usize,
         elements: Elements,
         pe: u32,
-        _: Completion,
+        completion: Completion,
     ) -> Result<()> {
         let bytes = elements.bytes()?;
         if bytes != 0 {
             let place = self.space.locate("source", source, bytes, Access::Read)?;
             non_null("dest", dest)?;
             // SAFETY: the place is checked, and the caller vouches for `dest`.
-            unsafe { copy::bytes(dest, self.space.view(place, pe), bytes) };
+            unsafe { self.get_from(dest, place, bytes, pe, completion)? };
         }
         Ok(())
     }
 
+    /// The source is free on return, since the signal must follow its data anyway.
+    ///
     /// # Safety
-    /// As for [`put`](Self::put).
+    /// `source` must be valid for the elements.
     #[inline]
     pub unsafe fn put_signal(
         &self,
@@ -146,17 +150,13 @@ impl Runtime {
         elements: Elements,
         signal: Signal,
         pe: u32,
-        completion: Completion,
     ) -> Result<()> {
         let word = self
             .space
             .locate_word("sig_addr", signal.address, 8, Access::Write)?;
-        // SAFETY: the caller vouches for `source`, and the word is checked.
-        unsafe {
-            self.put(dest, source, elements, pe, completion)?;
-            signal.operation.apply(self.space.view(word, pe), 8);
-        }
-        Ok(())
+        // SAFETY: passed on from the caller.
+        unsafe { self.put(dest, source, elements, pe, Completion::OnReturn)? };
+        self.update(signal.operation, word, 8, pe)
     }
 
     /// # Safety
@@ -177,11 +177,7 @@ impl Runtime {
                 .locate("dest", dest, layout.dest_extent, Access::Write)?;
             non_null("source", source)?;
             // SAFETY: the place and strides are checked, and the caller vouches for `source`.
-            unsafe {
-                layout
-                    .pattern
-                    .copy(self.space.view(place, pe), source, self.vectors)
-            };
+            unsafe { self.put_strided_to(place, source, layout.pattern, pe)? };
         }
         Ok(())
     }
@@ -205,10 +201,11 @@ impl Runtime {
             non_null("dest", dest)?;
             // SAFETY: the place and strides are checked, and the caller vouches for `dest`.
             unsafe {
-                layout
-                    .pattern
-                    .copy(dest, self.space.view(place, pe), self.vectors)
-            };
+                match self.space.view(place, pe) {
+                    Some(source) => layout.pattern.copy(dest, source, self.vectors),
+                    None => self.get_strided_afar(dest, place, layout.pattern, pe)?,
+                }
+            }
         }
         Ok(())
     }
@@ -222,13 +219,12 @@ impl Runtime {
         width: usize,
         pe: u32,
     ) -> Result<u64> {
-        let (argument, access) = match operation {
-            Operation::Fetch => ("source", Access::Read),
-            _ => ("dest", Access::Write),
-        };
-        let place = self.space.locate_word(argument, word, width, access)?;
-        // SAFETY: the word is checked.
-        Ok(unsafe { operation.apply(self.space.view(place, pe), width) })
+        let place = self.locate_operand(operation, word, width)?;
+        match self.space.view(place, pe) {
+            // SAFETY: the word is checked.
+            Some(word) => Ok(unsafe { operation.apply(word, width) }),
+            None => self.fetch_atomic_afar(operation, place, width, pe),
+        }
     }
 
     /// Like [`fetch_atomic`](Self::fetch_atomic), with the old value in `fetched` by the next quiet.
@@ -245,34 +241,134 @@ impl Runtime {
         pe: u32,
     ) -> Result<()> {
         non_null("fetch", fetched)?;
-        let old = self.fetch_atomic(operation, word, width, pe)?;
-        // SAFETY: the caller vouches for `fetched`.
-        unsafe { word::store(fetched, old, width) };
+        let place = self.locate_operand(operation, word, width)?;
+        // SAFETY: the word is checked, and the caller vouches for `fetched`.
+        unsafe {
+            match self.space.view(place, pe) {
+                Some(word) => word::store(fetched, operation.apply(word, width), width),
+                None => self.fetch_atomic_later_afar(operation, fetched, place, width, pe)?,
+            }
+        }
         Ok(())
     }
 
     /// Applies `operation` by the next quiet.
     #[inline(always)]
     pub fn atomic(&self, operation: Operation, word: usize, width: usize, pe: u32) -> Result<()> {
-        self.fetch_atomic(operation, word, width, pe).map(drop)
+        self.update(
+            operation,
+            self.locate_operand(operation, word, width)?,
+            width,
+            pe,
+        )
     }
 
     /// Orders earlier puts and atomics before later ones to the same PE.
     #[inline]
     pub fn fence(&self) -> Result<()> {
         fence(Release);
-        Ok(())
+        link::current().map_or(Ok(()), |link| link.call(&self.waiter, Network::fence))
     }
 
     /// Completes every operation so far.
     #[inline]
     pub fn quiet(&self) -> Result<()> {
         fence(SeqCst);
-        Ok(())
+        self.quiet_network()
     }
 
     /// Completes every operation so far on these PEs.
-    pub fn quiet_pes(&self, _: &[u32]) -> Result<()> {
-        self.quiet()
+    pub fn quiet_pes(&self, pes: &[u32]) -> Result<()> {
+        fence(SeqCst);
+        let afar: Vec<usize> = pes
+            .iter()
+            .filter(|&&pe| !self.space.is_neighbour(pe))
+            .map(|&pe| pe as usize)
+            .collect();
+        link::current().map_or(Ok(()), |link| {
+            link.call(&self.waiter, |network, wait| network.quiet_pes(&afar, wait))
+        })
+    }
+}
+
+/// The same operations on places that are checked already. Each caller vouches for that, and for
+/// its local buffer.
+impl Runtime {
+    #[inline(always)]
+    pub(crate) unsafe fn put_to(
+        &self,
+        place: Place,
+        source: *const u8,
+        bytes: usize,
+        pe: u32,
+        completion: Completion,
+    ) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match self.space.view(place, pe) {
+                Some(dest) => copy::bytes(dest, source, bytes),
+                None => self.put_afar(place, source, bytes, pe, completion)?,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) unsafe fn get_from(
+        &self,
+        dest: *mut u8,
+        place: Place,
+        bytes: usize,
+        pe: u32,
+        completion: Completion,
+    ) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match self.space.view(place, pe) {
+                Some(source) => copy::bytes(dest, source, bytes),
+                None => self.get_afar(dest, place, bytes, pe, completion)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) unsafe fn put_strided_to(
+        &self,
+        place: Place,
+        source: *const u8,
+        pattern: Pattern,
+        pe: u32,
+    ) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match self.space.view(place, pe) {
+                Some(dest) => pattern.copy(dest, source, self.vectors),
+                None => self.put_strided_afar(place, source, pattern, pe)?,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn update(&self, operation: Operation, place: Place, width: usize, pe: u32) -> Result<()> {
+        let Some(word) = self.space.view(place, pe) else {
+            return self.atomic_afar(operation, place, width, pe);
+        };
+        // SAFETY: the word is checked.
+        unsafe { operation.apply(word, width) };
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn locate_operand(&self, operation: Operation, word: usize, width: usize) -> Result<Place> {
+        match operation {
+            Operation::Fetch => self.space.locate_word("source", word, width, Access::Read),
+            _ => self.space.locate_word("dest", word, width, Access::Write),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn quiet_network(&self) -> Result<()> {
+        link::current().map_or(Ok(()), |link| link.call(&self.waiter, Network::quiet))
     }
 }

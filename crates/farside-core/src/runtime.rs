@@ -6,12 +6,13 @@ use crate::error::{Error, Result};
 use crate::fast_path;
 use crate::heap::{Budget, Heap};
 use crate::lifecycle::locked;
+use crate::link;
 use crate::mailbox::{Call, Kind, Mailbox};
 use crate::process::Process;
 use crate::settings::Settings;
 use crate::space::Space;
 use crate::stall::Stalls;
-use crate::team::Team;
+use crate::team::{self, Team};
 use crate::wait::{Pace, Waiter};
 use farside_proto::members::Members;
 use farside_proto::size::Bytes;
@@ -50,8 +51,18 @@ impl Runtime {
         }
         let (arena, [world_block, shared_block]) =
             Arena::open(process, Mailbox::bytes_for(neighbours))?;
-        let team = |block| Team::new(Members::all(process.pes), process.pe, block);
-        let (world, shared) = (team(world_block), team(shared_block));
+        let everyone = Members::all(process.pes);
+        let shared = Team::new(
+            process,
+            team::neighbours(process, &everyone),
+            shared_block,
+            0,
+        );
+        let world = Team::new(process, everyone, world_block, 0);
+        // Virtual nodes share their machine.
+        let (sharers, machine_cpus) = process.cluster.as_ref().map_or((neighbours, 0), |cluster| {
+            (cluster.machine_pes.max(neighbours), cluster.machine_cpus)
+        });
 
         // Until all have arrived, nobody knows how many CPUs they have between them.
         let mut waiter = Waiter::new(
@@ -59,10 +70,10 @@ impl Runtime {
             Stalls::new(process, settings.on_deadlock),
             Pace::new(settings.wait, 2, 1),
         );
-        let mine = Budget::measure(seats.len(), settings.symmetric_size);
-        let meeting = waiter.exchange(&world, Call::plain(Kind::Initialize), mine)?;
+        let mine = Budget::measure(seats.len(), sharers, settings.symmetric_size);
+        let meeting = waiter.exchange(&world.mailbox, Call::plain(Kind::Initialize), mine)?;
         // SAFETY: every PE showed a budget.
-        let budget = (0..world.size())
+        let budget = (0..neighbours)
             .map(|rank| unsafe { meeting.value(rank) })
             .fold(mine, Budget::least);
         let cpus = process
@@ -71,11 +82,13 @@ impl Runtime {
             .iter()
             .map(|word| word.load(Relaxed).count_ones())
             .sum();
-        waiter.pace = Pace::new(settings.wait, neighbours, cpus);
+        waiter.pace = Pace::new(settings.wait, sharers, machine_cpus.max(cpus));
+        let space = Space::map(process, budget.span())?;
+        let budget = link::open(process, &space, &settings, budget)?;
 
         Ok(Self {
             process,
-            space: Space::map(process, budget.span())?,
+            space,
             waiter,
             vectors: Vectors::up_to(settings.vector_bits),
             world,
@@ -106,11 +119,11 @@ impl Runtime {
         if self.settings.debug {
             write_error(&format!(
                 "farside: PE {} of {}: process {}, heap of up to {} at {:#x}, globals at {:#x?}, \
-                 inline operations {}, {}, {:?}\n",
+                 inline operations {}, {}, {:?}{}\n",
                 self.my_pe(),
                 self.n_pes(),
                 std::process::id(),
-                Bytes(locked(&self.heap).limit() as u128),
+                Bytes(locked(&self.heap).budget.tightest().0.into()),
                 self.space.heap().start,
                 self.space
                     .globals()
@@ -123,24 +136,38 @@ impl Runtime {
                     "with a CPU of its own"
                 },
                 self.vectors,
+                link::current()
+                    .map(|link| link.describe())
+                    .unwrap_or_default(),
             ));
         }
     }
 
-    pub(crate) fn finalizing_barrier(&self) -> Result<()> {
-        self.waiter.meet(&self.world, Call::plain(Kind::Finalize))
+    /// The barrier of `shmem_finalize`, or of an exit without it.
+    pub(crate) fn last_barrier(&self, kind: Kind) -> Result<()> {
+        self.complete_and_meet(&self.world, Call::plain(kind))
     }
 
-    /// Releases the heap after the last finalizing barrier.
+    /// Releases the network and the heap, after the last barrier.
     pub(crate) fn close(&self) -> Result<()> {
+        link::close(&self.waiter)?;
+        self.clear_heap()?;
         self.space.set_open(false);
-        self.clear_heap()
+        Ok(())
     }
 
     /// Collective: initializes again after `close`.
     pub(crate) fn reopen(&self) -> Result<()> {
         self.space.set_open(true);
-        self.waiter.meet(&self.world, Call::plain(Kind::Initialize))
+        self.waiter
+            .meet(&self.world.mailbox, Call::plain(Kind::Initialize))?;
+        link::open(
+            self.process,
+            &self.space,
+            &self.settings,
+            locked(&self.heap).budget,
+        )
+        .map(drop)
     }
 
     #[inline]
@@ -185,6 +212,8 @@ impl Runtime {
 
     /// Where `pe`'s copy of a symmetric object is mapped, if it is.
     pub fn pointer(&self, address: usize, pe: u32) -> Option<*mut u8> {
-        Some(self.space.view(self.space.find(address)?, pe))
+        self.space
+            .view(self.space.find(address)?, pe)
+            .filter(|_| self.space.is_neighbour(pe))
     }
 }

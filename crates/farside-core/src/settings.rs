@@ -3,6 +3,7 @@
 use crate::error::{Error, Result};
 use farside_proto::size;
 use std::fmt::Write;
+use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum WaitStyle {
@@ -31,6 +32,7 @@ pub(crate) struct Settings {
     pub on_deadlock: OnDeadlock,
     pub inline: bool,
     pub vector_bits: u32,
+    pub network: farside_net::Options,
 }
 
 type Parsed = std::result::Result<(), String>;
@@ -48,12 +50,7 @@ const TABLE: &[Setting] = &[
         name: "SHMEM_SYMMETRIC_SIZE",
         default: None,
         help: "Limit on each PE's symmetric heap, such as 512M or 1.5g; without it, only memory limits it",
-        apply: |to, text| {
-            set(
-                &mut to.symmetric_size,
-                Some(size::parse(text).map_err(|e| e.to_string())?),
-            )
-        },
+        apply: |to, text| set(&mut to.symmetric_size, Some(bytes(text)?)),
     },
     Setting {
         name: "SHMEM_VERSION",
@@ -108,7 +105,7 @@ const TABLE: &[Setting] = &[
         name: "FARSIDE_INLINE",
         default: Some("on"),
         help: "Whether inline operations may bypass the library: on or off",
-        apply: |to, text| choose(&mut to.inline, text, &[("on", true), ("off", false)]),
+        apply: |to, text| choose(&mut to.inline, text, SWITCH),
     },
     Setting {
         name: "FARSIDE_VECTOR_BITS",
@@ -122,7 +119,70 @@ const TABLE: &[Setting] = &[
             )
         },
     },
+    Setting {
+        name: "FARSIDE_LIBFABRIC",
+        default: None,
+        help: "The path of the libfabric to load, instead of the system's",
+        apply: |to, text| set(&mut to.network.library, Some(text.into())),
+    },
+    Setting {
+        name: "FARSIDE_PROVIDER",
+        default: None,
+        help: "The libfabric provider to use, instead of the best one",
+        apply: |to, text| set(&mut to.network.provider, Some(text.into())),
+    },
+    Setting {
+        name: "FARSIDE_INTERFACE",
+        default: None,
+        help: "The name or address of the network interface to use",
+        apply: |to, text| set(&mut to.network.interface, Some(text.into())),
+    },
+    Setting {
+        name: "FARSIDE_RDMA",
+        default: Some("on"),
+        help: "Whether large transfers use RDMA, or active messages like the rest: on or off",
+        apply: |to, text| choose(&mut to.network.rdma, text, SWITCH),
+    },
+    Setting {
+        name: "FARSIDE_BASIC_REGISTRATION",
+        default: Some("off"),
+        help: "Whether TCP registers memory the way hardware does, for testing: on or off",
+        apply: |to, text| choose(&mut to.network.basic_registration, text, SWITCH),
+    },
+    Setting {
+        name: "FARSIDE_NETWORK_BUFFERS",
+        default: Some("64M"),
+        help: "The cap on each PE's network buffers",
+        apply: |to, text| set(&mut to.network.buffer_bytes, bytes(text)? as usize),
+    },
+    Setting {
+        name: "FARSIDE_PIN_LIMIT",
+        default: Some("4G"),
+        help: "The most memory that each PE pins for RDMA",
+        apply: |to, text| set(&mut to.network.pin_limit, bytes(text)? as usize),
+    },
+    Setting {
+        name: "FARSIDE_SILENCE_LIMIT",
+        default: Some("7"),
+        help: "The seconds that an awaited PE on another node may stay silent, or 0 for no limit",
+        apply: |to, text| {
+            let seconds: u16 = text
+                .trim()
+                .parse()
+                .map_err(|_| "expected whole seconds, up to 65535")?;
+            set(
+                &mut to.network.silence_limit,
+                (seconds > 0).then(|| Duration::from_secs(seconds.into())),
+            )
+        },
+    },
 ];
+
+const SWITCH: &[(&str, bool)] = &[("on", true), ("off", false)];
+
+fn bytes(text: &str) -> std::result::Result<u64, String> {
+    size::parse(text).map_err(|error| error.to_string())
+}
 
 fn set<T>(field: &mut T, value: T) -> Parsed {
     *field = value;
@@ -182,7 +242,7 @@ impl Settings {
             let value = given.as_deref().or(setting.default).unwrap_or("(not set)");
             let _ = writeln!(
                 text,
-                "  {:<22} {value}\n      {}",
+                "  {:<26} {value}\n      {}",
                 setting.name, setting.help
             );
             text

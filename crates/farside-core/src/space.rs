@@ -5,7 +5,7 @@ use crate::fast_path;
 use crate::process::Process;
 use farside_sys::address::Owner;
 use farside_sys::job::layout;
-use farside_sys::mapping::{Mapping, page_size};
+use farside_sys::mapping::Mapping;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -44,6 +44,14 @@ impl Place {
         (self.region as u64) << Self::REGION_SHIFT | self.offset as u64
     }
 
+    pub fn plus(self, bytes: usize) -> Self {
+        Self {
+            offset: self.offset + bytes,
+            ..self
+        }
+    }
+
+    #[inline(always)]
     pub fn decode(word: u64) -> Self {
         let region = match word >> Self::REGION_SHIFT {
             0 => Region::Heap,
@@ -66,7 +74,7 @@ pub(crate) enum Access {
 pub(crate) struct Space {
     heap: Mapping,
     heap_offset: u64,
-    /// The end of the allocated part of the heap.
+    /// The end of the last page that holds a block.
     heap_top: AtomicUsize,
     globals: Box<[Range<usize>]>,
     constants: Box<[Range<usize>]>,
@@ -98,7 +106,9 @@ impl Space {
         if seats.len() > 1 {
             let span = process.image.writable_span();
             let all_heaps = map(layout::HEAPS, seats.len() * heap_span, 0)?;
-            let all_globals = map(layout::GLOBALS, (seats.len() * span.len()).max(1), 0)?;
+            let all_globals = process
+                .map_neighbours_globals()
+                .map_err(Error::system("map the node's global variables"))?;
             for (index, seat) in seats.iter().enumerate() {
                 peers[seat.pe.load(Relaxed) as usize] = Peer {
                     heap: all_heaps.start() + index * heap_span,
@@ -242,16 +252,31 @@ impl Space {
         self.locate("", address, 1, Access::Read).ok()
     }
 
-    /// Where `pe`'s copy of `place` is mapped in this process.
+    /// Where `pe`'s copy of `place` is mapped in this process, unless it is on another node.
     #[inline(always)]
-    pub fn view(&self, place: Place, pe: u32) -> *mut u8 {
+    pub fn view(&self, place: Place, pe: u32) -> Option<*mut u8> {
         let peer = &self.peers[pe as usize];
         let base = match place.region {
             Region::Heap => peer.heap,
             Region::Globals => peer.globals,
             Region::Constants => self.constants[0].start,
         };
+        (base != 0).then(|| (base + place.offset) as *mut u8)
+    }
+
+    /// This PE's copy of `place`.
+    #[inline(always)]
+    pub fn own(&self, place: Place) -> *mut u8 {
+        let base = match place.region {
+            Region::Heap => self.heap.start(),
+            Region::Globals => self.globals[0].start,
+            Region::Constants => self.constants[0].start,
+        };
         (base + place.offset) as *mut u8
+    }
+
+    pub fn is_neighbour(&self, pe: u32) -> bool {
+        self.peers[pe as usize].heap != 0
     }
 
     pub fn peers(&self) -> &[Peer] {
@@ -286,13 +311,20 @@ impl Space {
         fast_path::set_heap_size(top);
     }
 
+    /// Gives whole pages of the heap back to the system. They read as zeros afterwards.
+    pub fn discard(&self, pages: Range<usize>) -> Result<()> {
+        // SAFETY: the library holds no reference into symmetric memory.
+        unsafe { self.heap.discard(pages) }
+            .map_err(Error::system("return symmetric memory to the system"))
+    }
+
     /// Puts the first `len` bytes of the heap into core dumps.
     pub fn dump_heap(&self, len: usize) {
         self.heap.dump_first(len);
     }
 
     pub fn allocated_pages(&self) -> Range<usize> {
-        self.heap.start()..self.heap.start() + self.heap_top().next_multiple_of(page_size())
+        self.heap.start()..self.heap.start() + self.heap_top()
     }
 
     /// The addresses at which the node's other PEs are mapped.

@@ -4,7 +4,8 @@
 //! When all PEs are stalled or gone, the first live one posts a probe. Each PE answers once all its
 //! waits have looked again and found nothing, and says whether anything else in the process could
 //! still act. If no `stall` has changed by the last answer, every write had landed before those
-//! looks, and nobody is left to make another.
+//! looks, and nobody is left to make another. Across nodes, the counts of messages sent and
+//! handled must also balance and stay unchanged.
 
 use crate::ending;
 use crate::error::{Error, Result};
@@ -12,18 +13,23 @@ use crate::lifecycle::locked;
 use crate::process::Process;
 use crate::settings::OnDeadlock;
 use crate::wait::{Blocker, Condition};
-use farside_sys::board::Seat;
+
 use farside_sys::threads::{self, Census};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::time::Duration;
+
+mod survey;
+
+pub(crate) use survey::Reading;
+use survey::Survey;
 
 /// The longest that a waiting thread sleeps.
 pub(crate) const REVIEW_INTERVAL: Duration = Duration::from_millis(50);
 /// A stall that might yet end gets a warning after this long.
 const WORTH_A_WARNING: Duration = Duration::from_secs(10);
 /// In place of a probe: the deadlock is certain, and every waiter should say where it is.
-const VERDICT: u64 = u64::MAX;
+pub(crate) const VERDICT: u64 = u64::MAX;
 
 /// A PE's answer to a probe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,11 +53,7 @@ struct State {
     answered: u64,
     /// The other threads at the last answer, since which no wait has ended.
     census: Option<Census>,
-    /// For the prober: every seat's `stall` when it posted the open probe.
-    snapshot: Option<Vec<u64>>,
-    surveyed: Option<std::time::Instant>,
-    /// Whether the last probe found everyone stuck, with no change since.
-    was_stuck: bool,
+    survey: Survey,
 }
 
 struct Waiter {
@@ -117,46 +119,6 @@ impl Stalls {
             .answered
             .store(probe << 2 | outlook as u64, SeqCst);
     }
-
-    /// The prober's step. Returns the whole job's outlook when a probe completes.
-    fn survey(&self, state: &mut State, probe: u64) -> Option<Outlook> {
-        let seats = self.process.node.seats();
-        let is_live = |seat: &&Seat| seat.exit_status().is_none();
-        if !std::ptr::eq(seats.iter().find(is_live)?, self.process.seat()) {
-            return None;
-        }
-        let answer =
-            |seat: &Seat| Some(seat.answered.load(SeqCst)).filter(|answer| answer >> 2 == probe);
-        let answers: Option<Vec<u64>> = seats.iter().filter(is_live).map(answer).collect();
-        // Read after the answers, so that an unchanged value covers them all.
-        let stall = |seat: &Seat| {
-            if is_live(&seat) {
-                seat.stall.load(SeqCst)
-            } else {
-                u64::MAX
-            }
-        };
-        let stalls: Option<Vec<u64>> = seats
-            .iter()
-            .map(|seat| Some(stall(seat)).filter(|s| s & 1 == 1))
-            .collect();
-
-        let unchanged = stalls.is_some() && stalls == state.snapshot;
-        let mut outlook = None;
-        if unchanged {
-            let worst = answers?.into_iter().map(|answer| answer & 3).min()?;
-            outlook = [Outlook::Active, Outlook::Idle, Outlook::Stuck]
-                .get(worst as usize)
-                .copied();
-        }
-        // Parked threads are judged between two probes, so the verdict needs two in a row.
-        let confirmed = std::mem::replace(&mut state.was_stuck, outlook == Some(Outlook::Stuck));
-        if stalls.is_some() {
-            self.process.header().probe.fetch_add(1, SeqCst);
-        }
-        state.snapshot = stalls;
-        outlook.filter(|&outlook| outlook != Outlook::Stuck || confirmed)
-    }
 }
 
 /// Threads count as parked only if they have not run since the census before.
@@ -197,14 +159,7 @@ impl Suspect<'_> {
             return Ok(());
         }
         stalls.answer(&mut state, probe);
-        if state
-            .surveyed
-            .is_some_and(|when| when.elapsed() < REVIEW_INTERVAL)
-        {
-            return Ok(());
-        }
-        state.surveyed = Some(std::time::Instant::now());
-        let warning = match stalls.survey(&mut state, probe) {
+        let warning = match state.survey.step(stalls.process, probe) {
             Some(Outlook::Stuck) if stalls.action == OnDeadlock::End => {
                 header.probe.store(VERDICT, SeqCst);
                 return Err(Error::Deadlock {

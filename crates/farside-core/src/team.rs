@@ -1,28 +1,56 @@
 //! Teams, and splitting them.
 
 use crate::arena::Block;
+use crate::collective::Span;
 use crate::error::{Error, Result};
 use crate::mailbox::{Call, Kind, Mailbox};
+use crate::process::Process;
 use crate::runtime::Runtime;
+use bytemuck::{Pod, Zeroable};
 use farside_proto::members::Members;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// An ordered set of PEs that includes this one, with its own resources for collectives.
 pub struct Team {
     members: Members,
     rank: u32,
+    /// Where the members on this node meet.
     pub(crate) mailbox: Mailbox,
+    /// How the nodes meet, if the team has members on several.
+    pub(crate) span: Option<Box<Span>>,
+}
+
+/// Those of `members` that are on this node.
+pub(crate) fn neighbours(process: &Process, members: &Members) -> Members {
+    match &process.cluster {
+        Some(cluster) => members
+            .iter()
+            .filter(|&pe| cluster.node_of[pe as usize] == cluster.this_node)
+            .collect(),
+        None => members.clone(),
+    }
 }
 
 impl Team {
-    /// `pe`, which is this PE, must be a member.
-    pub(crate) fn new(members: Members, pe: u32, block: Block) -> Self {
-        let rank = members
-            .rank_of(pe)
-            .expect("a PE builds only teams that it is in");
+    /// This PE must be a member. `block` is the mailbox of its node's members, and `channel` a
+    /// number that all members agree on and that no other team of theirs has.
+    pub(crate) fn new(process: &Process, members: Members, block: Block, channel: u64) -> Self {
+        let rank_in = |members: &Members| {
+            members
+                .rank_of(process.pe)
+                .expect("a PE builds only teams that it is in")
+        };
+        let neighbours = neighbours(process, &members);
+        let cluster = process
+            .cluster
+            .as_ref()
+            .filter(|_| neighbours.size() < members.size());
         Self {
+            rank: rank_in(&members),
+            span: cluster.map(|cluster| Box::new(Span::new(cluster, &members, channel))),
+            mailbox: Mailbox::new(block, rank_in(&neighbours), neighbours),
             members,
-            rank,
-            mailbox: Mailbox::new(block, members.size(), rank),
         }
     }
 
@@ -69,11 +97,25 @@ impl Team {
     }
 }
 
-/// A new team as one PE sees it, with the mailbox if that PE is its first member.
-#[derive(Clone, Copy)]
+/// A start, a stride and a size, in the parent's ranks.
+type Triplet = [i64; 3];
+
+/// A new team as one PE sees it.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
 struct Proposal {
-    members: Option<Members>,
+    /// Its first PE, its last and its size.
+    outline: [u64; 3],
+    /// Counts if this PE is the team's first on its node.
     mailbox: u64,
+    /// Counts if this PE is the team's first.
+    channel: u64,
+}
+
+/// A channel that no other team has. Those of active sets lack the top bit.
+fn fresh_channel(pe: u32) -> u64 {
+    static SERIAL: AtomicU64 = AtomicU64::new(0);
+    1 << 63 | u64::from(pe) << 40 | SERIAL.fetch_add(1, Relaxed)
 }
 
 impl Runtime {
@@ -86,11 +128,11 @@ impl Runtime {
         stride: i32,
         size: i32,
     ) -> Result<Option<Option<Team>>> {
-        let members = parent
+        let [team] = self.split(parent, [[start, stride, size].map(i64::from)])?;
+        Ok(parent
             .members
-            .select(start.into(), stride.into(), size.into());
-        let [team] = self.split(parent, [members])?;
-        Ok(members.map(|_| team))
+            .select(start.into(), stride.into(), size.into())
+            .map(|_| team))
     }
 
     /// Collective over `parent`. Gives this PE's row and column in a grid `width` wide, or `None`
@@ -100,17 +142,12 @@ impl Runtime {
         let width = i64::from(width).min(size);
         let axes = if width > 0 {
             let (x, row_start) = (rank % width, rank - rank % width);
-            let row = parent
-                .members
-                .select(row_start, 1, width.min(size - row_start));
             [
-                row,
-                parent
-                    .members
-                    .select(x, width, (size - x + width - 1) / width),
+                [row_start, 1, width.min(size - row_start)],
+                [x, width, (size - x + width - 1) / width],
             ]
         } else {
-            [None; 2]
+            [[0; 3]; 2]
         };
         let [row, column] = self.split(parent, axes)?;
         Ok(row.zip(column).map(Into::into))
@@ -120,50 +157,53 @@ impl Runtime {
     fn split<const N: usize>(
         &self,
         parent: &Team,
-        wanted: [Option<Members>; N],
+        wanted: [Triplet; N],
     ) -> Result<[Option<Team>; N]> {
         let me = self.my_pe();
-        let mut proposals = wanted.map(|members| Proposal {
-            members,
-            mailbox: 0,
-        });
-        for proposal in &mut proposals {
-            if let Some(members) = proposal.members.filter(|members| members.pe(0) == me) {
+        let select = |[start, stride, size]: Triplet| parent.members.select(start, stride, size);
+        let wanted =
+            wanted.map(|triplet| select(triplet).filter(|members| members.rank_of(me).is_some()));
+        let mut proposals = [Proposal::zeroed(); N];
+        for (proposal, members) in proposals.iter_mut().zip(&wanted) {
+            let Some(members) = members else { continue };
+            proposal.outline = [
+                members.pe(0),
+                members.pe(members.size() - 1),
+                members.size(),
+            ]
+            .map(u64::from);
+            proposal.channel = fresh_channel(me);
+            let neighbours = neighbours(self.process, members);
+            if neighbours.pe(0) == me {
                 proposal.mailbox = self
                     .arena
-                    .allocate(Mailbox::bytes_for(members.size()))?
+                    .allocate(Mailbox::bytes_for(neighbours.size()))?
                     .offset;
             }
         }
-        let meeting =
-            self.waiter
-                .exchange(parent, Call::new(Kind::Split, N as u32, 0), proposals)?;
+        let all = self.gather_values(parent, Call::new(Kind::Split, N as u32, 0), proposals)?;
 
         let mut teams = [const { None }; N];
-        for (axis, team) in teams.iter_mut().enumerate() {
-            let Some(members) = wanted[axis].filter(|members| members.rank_of(me).is_some()) else {
-                continue;
-            };
+        for (axis, members) in wanted.into_iter().enumerate() {
+            let Some(members) = members else { continue };
             let proposal_of = |pe| {
-                let rank = parent
+                all[parent
                     .rank_of(pe)
-                    .expect("a new team lies within its parent");
-                // SAFETY: the call's detail makes every member show `N` proposals.
-                unsafe { meeting.value::<[Proposal; N]>(rank)[axis] }
+                    .expect("a new team lies within its parent") as usize][axis]
             };
             if let Some(pe) = members
                 .iter()
-                .find(|&pe| proposal_of(pe).members != Some(members))
+                .find(|&pe| proposal_of(pe).outline != proposals[axis].outline)
             {
                 return Error::argument(format!(
                     "PEs pass different arguments: PE {pe} describes another team"
                 ));
             }
-            *team = Some(Team::new(
-                members,
-                me,
-                self.arena.block(proposal_of(members.pe(0)).mailbox)?,
-            ));
+            let block = self
+                .arena
+                .block(proposal_of(neighbours(self.process, &members).pe(0)).mailbox)?;
+            let channel = proposal_of(members.pe(0)).channel;
+            teams[axis] = Some(Team::new(self.process, members, block, channel));
         }
         Ok(teams)
     }

@@ -2,9 +2,11 @@
 //! spinning, yielding and sleeping, and where it learns that what it waits for will never come.
 
 use crate::error::{Error, Result};
+use crate::link::{self, Link};
 use crate::settings::WaitStyle;
-use crate::stall::{REVIEW_INTERVAL, Stalls};
+use crate::stall::{REVIEW_INTERVAL, Stalls, Suspect};
 use crate::{ending, process::Process};
+use farside_net::Activity;
 use farside_sys::futex;
 use std::fmt;
 use std::sync::atomic::AtomicU32;
@@ -23,6 +25,11 @@ pub(crate) trait Condition {
     fn bed(&self) -> Option<&'static Bed> {
         None
     }
+
+    /// Whether only news from the network can meet the condition.
+    fn comes_by_network(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Debug)]
@@ -34,6 +41,8 @@ pub enum Blocker {
     },
     /// A comparison that another PE is expected to make true.
     Variable(String),
+    /// A PE on another node, to answer or to make room.
+    Network(u32),
 }
 
 impl fmt::Display for Blocker {
@@ -42,8 +51,12 @@ impl fmt::Display for Blocker {
             Self::Member(pe) => write!(f, "PE {pe} to call the same collective"),
             Self::Lock { holder: Some(pe) } => write!(f, "a lock that PE {pe} holds"),
             Self::Lock { holder: None } => {
-                write!(f, "a lock that is held, or did not start as zero")
+                write!(
+                    f,
+                    "a lock that another PE holds, or that did not start as zero"
+                )
             }
+            Self::Network(pe) => write!(f, "the network to reach PE {pe}"),
             Self::Variable(comparison) => write!(f, "any PE to make {comparison}"),
         }
     }
@@ -109,7 +122,7 @@ impl Pace {
             style => style != WaitStyle::Spin,
         };
         let (yields, yield_until_woken, yield_until_polled) = match style {
-            WaitStyle::Sleep => (0, Duration::ZERO, Duration::ZERO),
+            WaitStyle::Sleep => (1, Duration::ZERO, Duration::ZERO),
             WaitStyle::Spin | WaitStyle::Yield => (16, SUSPICIOUS, SUSPICIOUS),
             WaitStyle::Auto if crowded => {
                 (16, Duration::from_micros(200), Duration::from_millis(20))
@@ -152,7 +165,12 @@ impl Waiter {
 
     #[inline(always)]
     pub fn wait(&self, condition: &mut impl Condition) -> Result<()> {
-        for _ in 0..self.pace.spins {
+        let spins = if link::current().is_some() {
+            0
+        } else {
+            self.pace.spins
+        };
+        for _ in 0..spins {
             if condition.is_met() {
                 return Ok(());
             }
@@ -163,27 +181,67 @@ impl Waiter {
 
     #[inline(never)]
     fn wait_long(&self, condition: &mut dyn Condition) -> Result<()> {
-        let bed = condition.bed();
-        let yield_until = if bed.is_some() {
+        let (link, mut suspect) = (link::current(), None);
+        let mut waiting_since = None;
+        loop {
+            let Some(start) = self.stay_awake(link, condition)? else {
+                return Ok(());
+            };
+            let start = *waiting_since.get_or_insert(start);
+            if self.doze(link, condition, start, &mut suspect)? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Looks at the condition again and again, for as long as the network is busy and then a while
+    /// more. Returns when it began, unless the condition was met.
+    fn stay_awake(
+        &self,
+        link: Option<&Link>,
+        condition: &mut dyn Condition,
+    ) -> Result<Option<Instant>> {
+        let is_woken = condition.bed().is_some() || condition.comes_by_network();
+        let patience = if is_woken {
             self.pace.yield_until_woken
         } else {
             self.pace.yield_until_polled
         };
-        let mut start = None;
-        let start = loop {
+        let (mut start, mut quiet_since, mut seen) = (None, None, None);
+        loop {
             for _ in 0..self.pace.yields {
-                std::thread::yield_now();
+                // Polling the network is a system call already, and needs no other to pace it.
+                if link.is_none() || (self.pace.crowded && seen.is_some()) {
+                    std::thread::yield_now();
+                }
+                let activity = progress(link)?;
                 if condition.is_met() {
-                    return Ok(());
+                    return Ok(None);
+                }
+                if std::mem::replace(&mut seen, activity) != activity {
+                    quiet_since = None;
                 }
             }
-            let start = *start.get_or_insert_with(Instant::now);
-            if start.elapsed() >= yield_until {
-                break start;
+            let now = Instant::now();
+            let start = *start.get_or_insert(now);
+            if now - *quiet_since.get_or_insert(now) >= patience || now - start >= SUSPICIOUS {
+                return Ok(Some(start));
             }
-        };
+        }
+    }
 
-        let (mut suspect, mut slept) = (None, false);
+    /// Sleeps between looks. Returns true when the condition is met, and false when the network has
+    /// work for this PE, which it does faster awake.
+    fn doze<'a>(
+        &'a self,
+        link: Option<&Link>,
+        condition: &mut dyn Condition,
+        start: Instant,
+        suspect: &mut Option<Suspect<'a>>,
+    ) -> Result<bool> {
+        let (bed, mut slept) = (condition.bed(), false);
+        let traffic = || link.map(|link| link.network.counters().handled);
+        let handled = traffic();
         loop {
             // All of these are read before the condition, which is then known to be false after them.
             let lain = bed.map(|bed| (bed, bed.lie_down()));
@@ -191,8 +249,9 @@ impl Waiter {
             let exited = slept
                 .then(|| exited_peer(self.process, &condition.blocker()))
                 .flatten();
+            let activity = progress(link);
             if condition.is_met() {
-                return Ok(());
+                return Ok(true);
             }
             if ending::has_begun() {
                 return Err(Error::Ending.into());
@@ -202,14 +261,19 @@ impl Waiter {
             {
                 return Err(Error::PeerExited { pe, status }.into());
             }
-            let waited = start.elapsed();
+            let (activity, waited) = (activity?, start.elapsed());
             if waited >= SUSPICIOUS {
                 suspect
                     .get_or_insert_with(|| self.stalls.enter())
                     .review(probe, waited, condition)?;
             }
-            match lain {
-                Some((bed, (alarm, known))) => {
+            if traffic() != handled {
+                return Ok(false);
+            }
+            // A store wakes nobody. Naps in proportion keep the delay to a few percent.
+            let nap = (waited / 32).clamp(SHORTEST_NAP, self.pace.longest_nap);
+            match (lain, link.zip(activity)) {
+                (Some((bed, (alarm, known))), _) => {
                     futex::sleep(
                         &bed.alarm,
                         alarm,
@@ -220,10 +284,17 @@ impl Waiter {
                         },
                     );
                 }
-                // A store wakes nobody. Naps in proportion keep the delay to a few percent.
-                None => {
-                    std::thread::sleep((waited / 32).clamp(SHORTEST_NAP, self.pace.longest_nap))
+                (None, Some((link, seen))) => {
+                    link.network.sleep(
+                        seen,
+                        if condition.comes_by_network() {
+                            REVIEW_INTERVAL
+                        } else {
+                            nap
+                        },
+                    );
                 }
+                (None, None) => std::thread::sleep(nap),
             }
             slept = true;
         }
@@ -232,6 +303,7 @@ impl Waiter {
     /// Looks once. After a failure the program probably looks again, and may be in its peer's way.
     #[inline(always)]
     pub fn poll(&self, condition: &mut impl Condition) -> Result<bool> {
+        progress(link::current())?;
         let met = condition.is_met();
         if !met {
             self.step_aside();
@@ -246,6 +318,16 @@ impl Waiter {
             std::thread::yield_now();
         }
     }
+}
+
+/// Sends what is packed and serves what has arrived, if the job has a network.
+#[inline(always)]
+fn progress(link: Option<&Link>) -> Result<Option<Activity>> {
+    let Some(link) = link else { return Ok(None) };
+    let activity = link.network.progress();
+    link.network
+        .failure()
+        .map_or(Ok(Some(activity)), |error| Err(link.explain(error)))
 }
 
 /// The PE that blocks the wait and its status, if it has exited.

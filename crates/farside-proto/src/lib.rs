@@ -4,6 +4,7 @@
 
 pub mod allocator;
 pub mod members;
+pub mod schedule;
 pub mod size;
 pub mod flow;
 pub mod wire;

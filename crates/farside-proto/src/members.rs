@@ -1,20 +1,31 @@
 //! The ordered PEs of a team.
 
-/// PEs in arithmetic progression, which may run backwards. A PE's position is its rank.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+use std::sync::Arc;
+
+/// Distinct PEs in any order. A PE's position is its rank.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Members {
-    first: i64,
-    stride: i64,
     len: u32,
+    order: Order,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Order {
+    /// An arithmetic progression, which may run backwards.
+    Strided { first: i64, stride: i64 },
+    /// Anything that is not one.
+    Listed(Arc<[u32]>),
 }
 
 impl Members {
     /// PEs 0 to `len` - 1.
     pub fn all(len: u32) -> Self {
         Self {
-            first: 0,
-            stride: 1,
             len,
+            order: Order::Strided {
+                first: 0,
+                stride: 1,
+            },
         }
     }
 
@@ -26,13 +37,24 @@ impl Members {
     #[inline]
     pub fn pe(&self, rank: u32) -> u32 {
         debug_assert!(rank < self.len);
-        (self.first + self.stride * i64::from(rank)) as u32
+        match &self.order {
+            Order::Strided { first, stride } => (first + stride * i64::from(rank)) as u32,
+            Order::Listed(pes) => pes[rank as usize],
+        }
     }
 
     pub fn rank_of(&self, pe: u32) -> Option<u32> {
-        let distance = i64::from(pe) - self.first;
-        let rank = u32::try_from(distance / self.stride).ok()?;
-        (distance % self.stride == 0 && rank < self.len).then_some(rank)
+        match &self.order {
+            Order::Strided { first, stride } => {
+                let distance = i64::from(pe) - first;
+                let rank = u32::try_from(distance / stride).ok()?;
+                (distance % stride == 0 && rank < self.len).then_some(rank)
+            }
+            Order::Listed(pes) => pes
+                .iter()
+                .position(|&member| member == pe)
+                .map(|rank| rank as u32),
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
@@ -47,11 +69,40 @@ impl Members {
             .checked_mul(len.checked_sub(1)?)?
             .checked_add(start)?;
         let ranks = 0..i64::from(self.len);
-        (len > 0 && stride != 0 && ranks.contains(&start) && ranks.contains(&last)).then(|| Self {
-            first: self.pe(start as u32).into(),
-            stride: if len == 1 { 1 } else { self.stride * stride },
-            len: len as u32,
+        let pe = |position: i64| self.pe((start + position * stride) as u32);
+        (len > 0 && stride != 0 && ranks.contains(&start) && ranks.contains(&last)).then(|| {
+            match self.order {
+                Order::Strided { stride: outer, .. } if len > 1 => Self {
+                    len: len as u32,
+                    order: Order::Strided {
+                        first: pe(0).into(),
+                        stride: outer * stride,
+                    },
+                },
+                _ => (0..len).map(pe).collect(),
+            }
         })
+    }
+}
+
+impl FromIterator<u32> for Members {
+    fn from_iter<I: IntoIterator<Item = u32>>(pes: I) -> Self {
+        let pes: Vec<u32> = pes.into_iter().collect();
+        let mut strides = pes
+            .windows(2)
+            .map(|pair| i64::from(pair[1]) - i64::from(pair[0]));
+        let stride = strides.next().unwrap_or(1);
+        let (len, first) = (pes.len() as u32, pes.first().map_or(0, |&pe| pe.into()));
+        match strides.all(|next| next == stride) {
+            true => Self {
+                len,
+                order: Order::Strided { first, stride },
+            },
+            false => Self {
+                len,
+                order: Order::Listed(pes.into()),
+            },
+        }
     }
 }
 
@@ -70,16 +121,20 @@ mod tests {
     }
 
     #[test]
-    fn nested_selections_match_lists() {
-        let parent = Members::all(20).select(19, -3, 6).unwrap();
-        let listed: Vec<u32> = parent.iter().collect();
-        assert_eq!(listed, [19, 16, 13, 10, 7, 4]);
-        for start in -1..8 {
-            for stride in -7..8 {
+    fn selections_match_lists() {
+        assert_eq!(
+            Members::all(20).select(19, -3, 6),
+            Some([19, 16, 13, 10, 7, 4].into_iter().collect())
+        );
+        for listed in [[19, 16, 13, 10, 7, 4], [3, 9, 4, 0, 5, 20]] {
+            let parent: Members = listed.into_iter().collect();
+            for (start, stride) in
+                (-1..8).flat_map(|start| (-7..8).map(move |stride| (start, stride)))
+            {
                 for len in -1..8 {
                     let child = parent.select(start, stride, len);
                     let expected = model(&listed, start, stride, len);
-                    assert_eq!(child.map(|c| c.iter().collect()), expected);
+                    assert_eq!(child.as_ref().map(|c| c.iter().collect()), expected);
                     let (Some(child), Some(expected)) = (child, expected) else {
                         continue;
                     };

@@ -1,8 +1,10 @@
 //! Where the executable keeps its global variables.
 
 use crate::mapping::page_size;
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 /// A stretch of writable global variables.
 #[derive(Clone, Debug)]
@@ -29,39 +31,86 @@ pub struct Image {
     pub constant: Vec<Range<usize>>,
     /// False if the C library is linked in, and so has its own state among the globals.
     pub is_dynamic: bool,
+    /// A digest of the linker's notes, which hold the build's identifier.
+    notes: u64,
+}
+
+/// The executable or a shared library, as the loader describes it.
+pub(crate) struct LoadedObject<'a> {
+    /// Empty for the executable.
+    pub path: &'a Path,
+    /// What was added to the addresses in its file.
+    pub bias: usize,
+    headers: &'a [libc::Elf64_Phdr],
+}
+
+impl LoadedObject<'_> {
+    fn of_type(&self, kind: u32) -> impl Iterator<Item = &libc::Elf64_Phdr> {
+        self.headers
+            .iter()
+            .filter(move |header| header.p_type == kind)
+    }
+
+    fn extent(&self, header: &libc::Elf64_Phdr) -> Range<usize> {
+        let start = self.bias + header.p_vaddr as usize;
+        start..start + header.p_memsz as usize
+    }
+
+    pub fn contains(&self, address: usize) -> bool {
+        self.of_type(libc::PT_LOAD)
+            .any(|header| self.extent(header).contains(&address))
+    }
+}
+
+/// The first result that `inspect` gives for a loaded object. The executable comes first.
+pub(crate) fn find_object<T>(mut inspect: impl FnMut(&LoadedObject) -> Option<T>) -> Option<T> {
+    type Visit<'a> = &'a mut dyn FnMut(&LoadedObject) -> bool;
+    unsafe extern "C" fn call(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        visit: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader describes a loaded object, and `visit` is the one passed below.
+        unsafe {
+            let path = Path::new(OsStr::from_bytes(
+                CStr::from_ptr((*info).dlpi_name).to_bytes(),
+            ));
+            let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
+            (*visit.cast::<Visit>())(&LoadedObject {
+                path,
+                bias: (*info).dlpi_addr as usize,
+                headers,
+            })
+            .into()
+        }
+    }
+    let mut found = None;
+    let mut visit: Visit = &mut |object| {
+        found = inspect(object);
+        found.is_some()
+    };
+    // SAFETY: the callback matches the loader's signature, and `visit` outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(call), (&raw mut visit).cast()) };
+    found
 }
 
 impl Image {
     pub fn of_executable() -> Self {
-        unsafe extern "C" fn first(
-            info: *mut libc::dl_phdr_info,
-            _: usize,
-            image: *mut c_void,
-        ) -> c_int {
-            // SAFETY: the loader describes a loaded object, and `image` is the one passed below.
-            unsafe {
-                let headers =
-                    std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
-                *image.cast() = Image::from_headers((*info).dlpi_addr as usize, headers);
-            }
-            // The executable comes first, so stop.
-            1
-        }
-        let mut image = Self::default();
-        // SAFETY: the callback matches the loader's signature, and `image` outlives the call.
-        unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut image).cast()) };
-        image
+        find_object(|executable| Some(Self::of(executable))).unwrap_or_default()
     }
 
-    fn from_headers(bias: usize, headers: &[libc::Elf64_Phdr]) -> Self {
-        let of_type = |kind| headers.iter().filter(move |header| header.p_type == kind);
-        let extent = |header: &libc::Elf64_Phdr| {
-            let start = bias + header.p_vaddr as usize;
-            start..start + header.p_memsz as usize
-        };
+    fn of(object: &LoadedObject) -> Self {
+        let (of_type, extent) = (|kind| object.of_type(kind), |header| object.extent(header));
         let sealed = of_type(libc::PT_GNU_RELRO).next().map_or(0..0, extent);
+        let notes = of_type(libc::PT_NOTE)
+            .map(extent)
+            .filter(|note| object.contains(note.start))
+            .flatten();
+        // SAFETY: these notes lie in a loaded segment.
+        let notes = notes.map(|at| unsafe { *(at as *const u8) });
         let mut image = Self {
             is_dynamic: of_type(libc::PT_INTERP).next().is_some(),
+            notes: notes.fold(0, |digest, byte| mix(digest, byte.into())),
             ..Self::default()
         };
         for header in of_type(libc::PT_LOAD) {
@@ -93,7 +142,7 @@ impl Image {
         }
     }
 
-    /// A nonzero number that tells layouts apart, wherever they are loaded.
+    /// A nonzero number that tells executables apart, wherever they are loaded.
     pub fn digest(&self) -> u64 {
         let base = self.writable_span().start;
         let ranges = self
@@ -102,10 +151,14 @@ impl Image {
             .map(|segment| &segment.addresses)
             .chain(&self.constant);
         let bounds = ranges.flat_map(|range| [range.start, range.end]);
-        bounds.fold(0u64, |digest, bound| {
-            (digest ^ bound.wrapping_sub(base) as u64)
-                .wrapping_mul(0x9e37_79b9_7f4a_7c15)
-                .rotate_left(29)
+        bounds.fold(self.notes, |digest, bound| {
+            mix(digest, bound.wrapping_sub(base) as u64)
         }) | 1
     }
+}
+
+fn mix(digest: u64, word: u64) -> u64 {
+    (digest ^ word)
+        .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        .rotate_left(29)
 }

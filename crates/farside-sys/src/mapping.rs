@@ -75,6 +75,26 @@ impl Mapping {
         let _ = unsafe { mm::mprotect(self.start as _, self.len, flags) };
     }
 
+    /// Frees the pages of a shared mapping at these offsets. Unlike punching a hole in its file, this
+    /// is a call that network libraries watch for, to drop their registrations.
+    ///
+    /// # Safety
+    /// No reference may point into them.
+    pub unsafe fn discard(&self, pages: std::ops::Range<usize>) -> io::Result<()> {
+        assert!(pages.end <= self.len);
+        if !pages.is_empty() {
+            // SAFETY: the pages are ours, and the caller vouches for their users.
+            unsafe {
+                mm::madvise(
+                    (self.start + pages.start) as _,
+                    pages.len(),
+                    Advice::LinuxRemove,
+                )?
+            };
+        }
+        Ok(())
+    }
+
     /// Puts the first `len` bytes into core dumps.
     pub fn dump_first(&self, len: usize) {
         // SAFETY: the advice concerns core dumps only, so a refusal is harmless too.

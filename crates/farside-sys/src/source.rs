@@ -1,9 +1,11 @@
 //! The line of the program's own source that this thread is at.
 
-use std::ffi::{CStr, c_void};
-use std::path::Path;
+use crate::image::{LoadedObject, find_object};
+use addr2line::Loader;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
-/// Libraries whose lines would not help, even where their debug information is installed.
+/// Libraries whose lines would not help, even where they have debug information.
 const SYSTEM_LIBRARIES: [&str; 7] = [
     "libfarside",
     "libc.so",
@@ -17,41 +19,58 @@ const SYSTEM_LIBRARIES: [&str; 7] = [
 /// The innermost `file:line` that is neither Farside's nor the system's, given debug information.
 /// `fault` is the instruction that a signal interrupted, if any.
 pub fn current_line(fault: Option<usize>) -> Option<String> {
-    let mut found = None;
+    let (mut found, mut loaders) = (None, HashMap::new());
     backtrace::trace(|frame| {
-        if !in_system_library(frame.ip()) {
-            // The resolver steps back from a return address, which a fault's address is not.
-            let is_fault = Some(frame.ip() as usize) == fault;
-            backtrace::resolve(frame.ip().wrapping_byte_add(is_fault.into()), |symbol| {
-                if let (None, Some(file), Some(line)) = (&found, symbol.filename(), symbol.lineno())
-                    && !is_ours(file)
-                {
-                    let folder = std::env::current_dir().unwrap_or_default();
-                    found = Some(format!(
-                        "{}:{line}",
-                        file.strip_prefix(folder).unwrap_or(file).display()
-                    ));
-                }
-            });
-        }
+        // A return address is just past its call.
+        let ip = frame.ip() as usize;
+        let instruction = if Some(ip) == fault {
+            ip
+        } else {
+            ip.wrapping_sub(1)
+        };
+        found = find_object(|object| {
+            object
+                .contains(instruction)
+                .then(|| (file_of(object), object.bias))
+        })
+        .and_then(|(file, bias)| {
+            let loader = loaders
+                .entry(file?)
+                .or_insert_with_key(|file| Loader::new(file).ok());
+            line_of(loader.as_ref()?, (instruction - bias) as u64)
+        });
         found.is_none()
     });
     found
 }
 
-fn in_system_library(instruction: *mut c_void) -> bool {
-    // SAFETY: all zeros is a valid `Dl_info`, and `dladdr` leaves a name that is null or a string.
-    let path = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(instruction, &mut info) == 0 || info.dli_fname.is_null() {
-            return false;
-        }
-        CStr::from_ptr(info.dli_fname).to_string_lossy()
+/// The file to read, unless the object is a system library.
+fn file_of(object: &LoadedObject) -> Option<PathBuf> {
+    let Some(name) = object.path.file_name() else {
+        // This finds the executable even if it has been replaced, or never had a name.
+        return Some("/proc/self/exe".into());
     };
-    let name = path.rsplit('/').next().unwrap_or_default();
-    SYSTEM_LIBRARIES
+    let is_system = SYSTEM_LIBRARIES
         .iter()
-        .any(|library| name.starts_with(library))
+        .any(|library| name.as_encoded_bytes().starts_with(library.as_bytes()));
+    (!is_system).then(|| object.path.to_owned())
+}
+
+fn line_of(loader: &Loader, address: u64) -> Option<String> {
+    let mut inlined = loader.find_frames(address).ok()?;
+    while let Some(frame) = inlined.next().ok()? {
+        let place = frame
+            .location
+            .and_then(|location| Some((Path::new(location.file?), location.line?)));
+        if let Some((file, line)) = place.filter(|(file, _)| !is_ours(file)) {
+            let folder = std::env::current_dir().unwrap_or_default();
+            return Some(format!(
+                "{}:{line}",
+                file.strip_prefix(folder).unwrap_or(file).display()
+            ));
+        }
+    }
+    None
 }
 
 fn is_ours(file: &Path) -> bool {

@@ -21,6 +21,10 @@ impl Pattern {
         }
     }
 
+    pub fn is_contiguous(&self) -> bool {
+        self.to_stride == self.block && self.from_stride == self.block
+    }
+
     /// Copies the blocks, and writes nothing between them.
     ///
     /// # Safety
@@ -28,7 +32,7 @@ impl Pattern {
     pub unsafe fn copy(mut self, mut to: *mut u8, mut from: *const u8, vectors: Vectors) {
         // SAFETY: every path accesses the blocks alone.
         unsafe {
-            if self.to_stride == self.block && self.from_stride == self.block {
+            if self.is_contiguous() {
                 return copy::bytes(to, from, self.block * self.count);
             }
             let done = self.copy_dense(to, from, vectors);

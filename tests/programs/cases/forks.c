@@ -103,8 +103,12 @@ static void other_programs_run(void)
     char *words[] = {"sh", "-c", "exit 9", NULL};
     CHECK(posix_spawnp(&child, "sh", NULL, NULL, words, environ) == 0);
     CHECK(exited_with(status_of(child), 9));
+}
 
-    /* The descriptors of the job's memory would keep it alive. */
+/* The descriptors of the job's memory would keep it alive. Until shmem_init they do survive exec,
+ * since the program may yet start itself again. */
+static void other_programs_get_no_descriptor(void)
+{
     CHECK(exited_with(system("ls -l /proc/self/fd/ | grep -q memfd:"), 1));
 }
 
@@ -147,7 +151,12 @@ static void memory_is_still_symmetric(void)
 
 int main(int argc, char **argv)
 {
-    (void)argv;
+    if (!getenv("RESTARTED")) {
+        CHECK(setenv("RESTARTED", "1", 1) == 0);
+        inbox = 99; /* Must not outlive this image. */
+        CHECK(execv("/proc/self/exe", argv) == 0);
+    }
+    CHECK(inbox != 99);
     bool old_style = argc > 1;
     int provided;
     DOING("before the library starts");
@@ -165,6 +174,7 @@ int main(int argc, char **argv)
         RUN(from_a_thread);
     RUN(a_killed_child_is_no_crash);
     RUN(other_programs_run);
+    RUN(other_programs_get_no_descriptor);
     RUN(children_see_what_peers_put);
     RUN(peers_keep_writing);
     RUN(memory_is_still_symmetric);

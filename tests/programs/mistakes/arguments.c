@@ -29,7 +29,9 @@ int main(int argc, char **argv) {
 
     shmem_init();
     int n = shmem_n_pes();
-    long *heap = shmem_calloc(8, sizeof *heap), *freed = shmem_malloc(64);
+    /* The last 8 words of the heap's last page. */
+    long *block = shmem_calloc(1 << 16, 1), *heap = block + (1 << 16) / sizeof *block - 8;
+    long *freed = shmem_malloc(64);
     shmem_team_t alone, dead, column;
     shmem_ctx_t ctx, dead_ctx;
     shmem_free(freed);
@@ -70,7 +72,7 @@ int main(int argc, char **argv) {
         CASE("signal operation") shmem_putmem_signal(heap, local, 8, (uint64_t *)global, 1, 99, 0);
         CASE("free malloc") shmem_free(private);
         CASE("free global") shmem_free(global);
-        CASE("free interior") shmem_free(heap + 1);
+        CASE("free interior") shmem_free(block + 1);
         CASE("double free") shmem_free(freed);
         CASE("realloc freed") shmem_realloc(freed, 8);
         CASE("alignment") shmem_align(24, 8);

@@ -1,14 +1,42 @@
 //! Broadcast.
 
+use super::Buffers;
 use crate::error::Result;
-use crate::mailbox::{Call, Kind};
+use crate::mailbox::{Call, Kind, Mailbox};
 use crate::rma::Elements;
 use crate::runtime::Runtime;
+use crate::space::Place;
 use crate::team::Team;
 use farside_sys::copy;
 
 /// Below this, a root that helped would mostly move cache lines to the wrong core.
 const WORTH_SHARING: usize = 32 << 10;
+
+/// One member's part in a broadcast, with its buffers checked.
+#[derive(Clone, Copy)]
+pub(super) struct Broadcast {
+    pub buffers: Buffers,
+    pub bytes: usize,
+    /// Whether this member's dest is to be filled.
+    pub receives: bool,
+    /// Whether the root's may be. All members agree on this.
+    to_root: bool,
+}
+
+impl Broadcast {
+    /// From the root's dest to the others'.
+    pub fn of_dest(buffers: Buffers, bytes: usize, is_root: bool) -> Self {
+        Self {
+            buffers: Buffers {
+                source: buffers.dest,
+                ..buffers
+            },
+            bytes,
+            receives: !is_root,
+            to_root: false,
+        }
+    }
+}
 
 impl Runtime {
     /// Collective. Copies `source` on `root` to `dest` on the others, and with `to_root` on all.
@@ -32,17 +60,46 @@ impl Runtime {
             source,
             bytes * usize::from(is_root),
         )?;
-        let (call, dest, source) = (
-            Call::new(Kind::Broadcast, root, bytes as u64),
-            dest as *mut u8,
-            source as *const u8,
+        let call = Call::new(
+            Kind::Broadcast,
+            root << 1 | u32::from(to_root),
+            bytes as u64,
         );
+        let job = Broadcast {
+            buffers,
+            bytes,
+            receives,
+            to_root,
+        };
+        match self.spanning(team, call) {
+            Some(spanning) => spanning.broadcast(root, job),
+            None => self.broadcast_on_node(&team.mailbox, call, root, job),
+        }
+    }
 
-        if bytes <= team.mailbox.capacity() {
+    #[inline(always)]
+    pub(super) fn broadcast_on_node(
+        &self,
+        mailbox: &Mailbox,
+        call: Call,
+        root: u32,
+        job: Broadcast,
+    ) -> Result<()> {
+        let Broadcast {
+            buffers,
+            bytes,
+            receives,
+            to_root,
+        } = job;
+        let [dest, source] =
+            [buffers.dest, buffers.source].map(|place| self.space.own(Place::decode(place)));
+        if bytes <= mailbox.capacity() {
             // SAFETY: the buffers that this member uses are checked, and the payload has room.
             unsafe {
-                let fill = |payload| copy::bytes(payload, source, bytes * usize::from(is_root));
-                let meeting = self.waiter.arrive_with(team, call, fill)?.complete()?;
+                let fill = |payload| {
+                    copy::bytes(payload, source, bytes * usize::from(mailbox.rank() == root))
+                };
+                let meeting = self.waiter.arrive_with(mailbox, call, fill)?.complete()?;
                 copy::bytes(dest, meeting.payload(root), bytes * usize::from(receives));
             }
             return Ok(());
@@ -52,15 +109,15 @@ impl Runtime {
         let pushed = if to_root || bytes < WORTH_SHARING {
             0
         } else {
-            bytes / team.size() as usize / 64 * 64
+            bytes / mailbox.size() as usize / 64 * 64
         };
         let pulled = bytes - pushed;
         // SAFETY: each member has checked the buffers that it shows, for the same size.
-        self.between_rounds(team, call, buffers, |shown| unsafe {
+        self.between_rounds(mailbox, call, buffers, |shown| unsafe {
             if receives {
                 copy::bytes(dest, shown.source(root), pulled);
             } else if pushed != 0 {
-                for rank in (0..team.size()).filter(|&rank| rank != root) {
+                for rank in (0..mailbox.size()).filter(|&rank| rank != root) {
                     copy::bytes(shown.dest(rank).add(pulled), source.add(pulled), pushed);
                 }
             }

@@ -43,6 +43,9 @@ impl Runtime {
     ) -> Result<()> {
         let buffers = self.buffers(dest, 0, source, bytes)?;
         let (call, capacity) = (Call::new(kind, 0, bytes as u64), team.mailbox.capacity());
+        if let Some(spanning) = self.spanning(team, call) {
+            return spanning.concatenate(dest, buffers.source, bytes, kind == Kind::Fcollect);
+        }
         // SAFETY: `source` is checked, and the payload has room for either content.
         let fill = |payload: *mut u8| unsafe {
             match bytes <= capacity {
@@ -50,7 +53,10 @@ impl Runtime {
                 false => payload.cast::<Buffers>().write(buffers),
             }
         };
-        let meeting = self.waiter.arrive_with(team, call, fill)?.complete()?;
+        let meeting = self
+            .waiter
+            .arrive_with(&team.mailbox, call, fill)?
+            .complete()?;
 
         let size_of = |rank| meeting.amount(rank) as usize;
         let total = (0..team.size()).map(size_of).fold(0, usize::saturating_add);
@@ -59,11 +65,11 @@ impl Runtime {
         }
         let shown = Shown {
             runtime: self,
-            team,
+            mailbox: &team.mailbox,
             meeting,
         };
         let (mut offset, mut any_large) = ((0..team.rank()).map(size_of).sum::<usize>(), false);
-        for rank in staggered(team) {
+        for rank in staggered(team.rank(), team.size()) {
             let size = size_of(rank);
             offset = if rank == 0 { 0 } else { offset };
             any_large |= size > capacity;
@@ -83,7 +89,7 @@ impl Runtime {
             offset += size;
         }
         if any_large {
-            self.waiter.meet(team, call)
+            self.meet(team, call)
         } else {
             Ok(())
         }
@@ -109,7 +115,7 @@ impl Runtime {
         let detail = Call::digest((strides.dest as u64) << 32 ^ strides.source as u64);
         let call = Call::new(Kind::Alltoall, detail, run as u64);
         if total == 0 {
-            return self.waiter.meet(team, call);
+            return self.meet(team, call);
         }
         let whole = strides.layout(
             Elements {
@@ -123,6 +129,9 @@ impl Runtime {
             count: elements.count,
             ..whole.pattern
         };
+        if let Some(spanning) = self.spanning(team, call) {
+            return spanning.alltoall(buffers, pattern);
+        }
         let dest_of =
             |rank: u32| (dest + rank as usize * pattern.count * pattern.to_stride) as *mut u8;
 
@@ -138,7 +147,10 @@ impl Runtime {
             // SAFETY: the buffers are checked, and the payload has room for the packed source.
             unsafe {
                 let fill = |payload| pack.copy(payload, source as *const u8, self.vectors);
-                let meeting = self.waiter.arrive_with(team, call, fill)?.complete()?;
+                let meeting = self
+                    .waiter
+                    .arrive_with(&team.mailbox, call, fill)?
+                    .complete()?;
                 for rank in 0..team.size() {
                     unpack.copy(
                         dest_of(rank),
@@ -149,8 +161,8 @@ impl Runtime {
             }
             return Ok(());
         }
-        self.between_rounds(team, call, buffers, |shown| {
-            for rank in staggered(team) {
+        self.between_rounds(&team.mailbox, call, buffers, |shown| {
+            for rank in staggered(team.rank(), team.size()) {
                 let from = shown
                     .source(rank)
                     .wrapping_add(me * pattern.count * pattern.from_stride);

@@ -1,22 +1,26 @@
 //! Collectives, for teams and active sets alike.
 //!
-//! Data that fits in a mailbox slot travels with the flag, in one round. Larger data takes two:
-//! the first shows where each member's buffers are, the members then share the copying between
-//! them, and the second says that all buffers are free again.
+//! On a node, data that fits in a mailbox slot travels with the flag, in one round. Larger data
+//! takes two: the first shows where each member's buffers are, the members then share the copying
+//! between them, and the second says that all buffers are free again. `span` builds the collectives
+//! of teams on several nodes from these.
 
 mod broadcast;
 mod gather;
 mod kernel;
 mod reduce;
+mod span;
 
 pub use kernel::{Combine, Number, Operator};
 pub use reduce::{Fold, Reduction};
+pub(crate) use span::Span;
 
 use crate::error::Result;
-use crate::mailbox::{Call, Kind, Meeting};
+use crate::mailbox::{Call, Kind, Mailbox, Meeting};
 use crate::runtime::Runtime;
 use crate::space::{Access, Place};
 use crate::team::Team;
+use bytemuck::Pod;
 
 /// Where a member's buffers are, as encoded places.
 #[derive(Clone, Copy)]
@@ -25,10 +29,10 @@ struct Buffers {
     source: u64,
 }
 
-/// The members' buffers, between the two rounds of a large collective.
+/// The buffers of a node's members, between the two rounds of a large collective.
 struct Shown<'a> {
     runtime: &'a Runtime,
-    team: &'a Team,
+    mailbox: &'a Mailbox,
     meeting: Meeting<'a>,
 }
 
@@ -45,9 +49,11 @@ impl Shown<'_> {
     fn view(&self, rank: u32, pick: impl Fn(Buffers) -> u64) -> *mut u8 {
         // SAFETY: a `Shown` is made only of a round in which this member showed its buffers.
         let buffers = unsafe { self.meeting.value(rank) };
-        self.runtime
+        let view = self
+            .runtime
             .space
-            .view(Place::decode(pick(buffers)), self.team.pe(rank))
+            .view(Place::decode(pick(buffers)), self.mailbox.pe(rank));
+        view.expect("a mailbox's members are on this node")
     }
 }
 
@@ -55,14 +61,49 @@ impl Runtime {
     /// Collective. Completes this PE's operations, and waits for the team.
     #[inline]
     pub fn barrier(&self, team: &Team) -> Result<()> {
-        // On a node, the flag's release order is all the completion that there is to do.
-        self.waiter.meet(team, Call::plain(Kind::Barrier))
+        self.complete_and_meet(team, Call::plain(Kind::Barrier))
     }
 
     /// Collective. Waits for the team.
     #[inline]
     pub fn sync(&self, team: &Team) -> Result<()> {
-        self.waiter.meet(team, Call::plain(Kind::Sync))
+        self.meet(team, Call::plain(Kind::Sync))
+    }
+
+    /// A barrier under any name. On a node, the flag's release order completes all there is.
+    #[inline(always)]
+    pub(crate) fn complete_and_meet(&self, team: &Team, call: Call) -> Result<()> {
+        self.quiet_network()?;
+        self.meet(team, call)
+    }
+
+    #[inline(always)]
+    pub(crate) fn meet(&self, team: &Team, call: Call) -> Result<()> {
+        match self.spanning(team, call) {
+            Some(spanning) => spanning.meet(),
+            None => self.waiter.meet(&team.mailbox, call),
+        }
+    }
+
+    /// Collective. Every member's small `value`, by rank.
+    pub(crate) fn gather_values<T: Pod>(
+        &self,
+        team: &Team,
+        call: Call,
+        value: T,
+    ) -> Result<Vec<T>> {
+        if let Some(spanning) = self.spanning(team, call) {
+            let all = spanning.gather(bytemuck::bytes_of(&value))?;
+            return Ok(all
+                .chunks_exact(size_of::<T>())
+                .map(bytemuck::pod_read_unaligned)
+                .collect());
+        }
+        let meeting = self.waiter.exchange(&team.mailbox, call, value)?;
+        // SAFETY: any bytes are a valid `T`.
+        Ok((0..team.size())
+            .map(|rank| unsafe { meeting.value(rank) })
+            .collect())
     }
 
     /// Checks a collective's buffers. One of no bytes may be anything, null included.
@@ -87,25 +128,29 @@ impl Runtime {
         })
     }
 
+    /// The first round of a large collective on a node.
+    fn show<'a>(&'a self, mailbox: &'a Mailbox, call: Call, buffers: Buffers) -> Result<Shown<'a>> {
+        Ok(Shown {
+            runtime: self,
+            mailbox,
+            meeting: self.waiter.exchange(mailbox, call, buffers)?,
+        })
+    }
+
     /// Runs this member's share of a large collective between its two rounds.
     fn between_rounds(
         &self,
-        team: &Team,
+        mailbox: &Mailbox,
         call: Call,
         buffers: Buffers,
         share: impl FnOnce(&Shown),
     ) -> Result<()> {
-        let meeting = self.waiter.exchange(team, call, buffers)?;
-        share(&Shown {
-            runtime: self,
-            team,
-            meeting,
-        });
-        self.waiter.meet(team, call)
+        share(&self.show(mailbox, call, buffers)?);
+        self.waiter.meet(mailbox, call)
     }
 }
 
-/// The ranks starting at this member's, so that the members don't all read one PE at once.
-fn staggered(team: &Team) -> impl Iterator<Item = u32> + use<> {
-    (team.rank()..team.size()).chain(0..team.rank())
+/// All ranks, starting at `first`, so that the members don't all turn to one PE at once.
+fn staggered(first: u32, size: u32) -> impl Iterator<Item = u32> {
+    (first..size).chain(0..first)
 }

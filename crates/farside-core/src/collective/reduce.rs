@@ -1,15 +1,18 @@
-//! Reductions and scans. Operands are always combined in the order of their ranks, so a
-//! floating-point result is the same on every member, in every run and at every size.
+//! Reductions and scans. The order in which operands are combined depends only on the ranks, their
+//! nodes and the size, so a floating-point result is the same on every member and in every run. On
+//! one node it is the order of the ranks.
 
-use super::Shown;
 use super::kernel::{self, Combine, Number, Operator};
+use super::{Buffers, Shown, staggered};
 use crate::error::{Error, Result};
-use crate::mailbox::{Call, Kind};
+use crate::mailbox::{Call, Kind, Mailbox};
 use crate::rma::Elements;
 use crate::runtime::Runtime;
+use crate::space::Place;
 use crate::team::Team;
 use farside_sys::copy;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 /// Which members' operands a member's result covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +23,18 @@ pub enum Fold {
     InclusiveScan,
     /// Those of lower ranks. The first member gets zeros.
     ExclusiveScan,
+}
+
+impl Fold {
+    /// How many members, from the first, the result on `rank` covers.
+    #[inline(always)]
+    pub(super) fn operands(self, rank: u32, size: u32) -> u32 {
+        match self {
+            Self::Total => size,
+            Self::InclusiveScan => rank + 1,
+            Self::ExclusiveScan => rank,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -72,80 +87,102 @@ impl Runtime {
             | how.fold as u32;
         let call = Call::new(Kind::Reduce, detail, bytes as u64);
 
-        if bytes <= team.mailbox.capacity() {
-            let operands = match how.fold {
-                Fold::Total => team.size(),
-                Fold::InclusiveScan => team.rank() + 1,
-                Fold::ExclusiveScan => team.rank(),
-            };
-            // SAFETY: the buffers are checked, and every payload holds `count` aligned elements.
+        let arithmetic = Arithmetic { combine, width };
+        // SAFETY: the buffers are checked, and the caller vouches for `combine`.
+        unsafe {
+            match self.spanning(team, call) {
+                Some(spanning) => spanning.reduce(buffers, bytes, arithmetic, how.fold),
+                None => {
+                    self.reduce_on_node(&team.mailbox, call, buffers, bytes, arithmetic, how.fold)
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// The buffers must be checked for `bytes`, and hold elements for `arithmetic`.
+    #[inline(always)]
+    pub(super) unsafe fn reduce_on_node(
+        &self,
+        mailbox: &Mailbox,
+        call: Call,
+        buffers: Buffers,
+        bytes: usize,
+        arithmetic: Arithmetic,
+        fold: Fold,
+    ) -> Result<()> {
+        if bytes <= mailbox.capacity() {
+            let [dest, source] =
+                [buffers.dest, buffers.source].map(|place| self.space.own(Place::decode(place)));
+            let operands = fold.operands(mailbox.rank(), mailbox.size());
+            // SAFETY: the caller vouches for the buffers, and every payload holds aligned elements.
             unsafe {
-                let fill = |payload| copy::bytes(payload, source as *const u8, bytes);
-                let meeting = self.waiter.arrive_with(team, call, fill)?.complete()?;
-                let piece = Piece {
-                    combine,
-                    count,
-                    bytes,
-                };
-                piece.fold(dest as *mut u8, dest as *mut u8, operands, |rank| {
-                    meeting.payload(rank)
-                });
+                let fill = |payload| copy::bytes(payload, source, bytes);
+                let meeting = self.waiter.arrive_with(mailbox, call, fill)?.complete()?;
+                arithmetic.fold(dest, dest, bytes, operands, |rank| meeting.payload(rank));
             }
             return Ok(());
         }
-
-        // Shares are whole cache lines, and so whole elements.
-        let share = bytes.div_ceil(team.size() as usize).next_multiple_of(64);
-        let start = share * team.rank() as usize;
-        let end = bytes.min(start + share);
-        self.between_rounds(team, call, buffers, |shown| {
+        let share = share(bytes, mailbox.rank(), mailbox.size());
+        self.between_rounds(mailbox, call, buffers, |shown| {
             let mut scratch = [const { Scratch(MaybeUninit::uninit()) }; 2];
             let scratch = scratch
                 .each_mut()
                 .map(|scratch| scratch.0.as_mut_ptr().cast::<u8>());
-            for at in (start..end).step_by(PIECE) {
-                let bytes = PIECE.min(end - at);
-                let piece = Piece {
-                    combine,
-                    count: bytes / width,
-                    bytes,
-                };
+            for at in share.clone().step_by(PIECE) {
                 // SAFETY: each member has checked its buffers, and only this one works on the piece.
-                unsafe { piece.serve(shown, at, how.fold, scratch) };
+                unsafe { arithmetic.serve(shown, at, PIECE.min(share.end - at), fold, scratch) };
             }
         })
     }
 }
 
-/// The same stretch of every member's arrays.
-struct Piece {
-    combine: Combine,
-    count: usize,
-    bytes: usize,
+/// The bytes of an array that one member works on: whole cache lines, and so whole elements.
+pub(super) fn share(bytes: usize, rank: u32, size: u32) -> Range<usize> {
+    let len = bytes.div_ceil(size as usize).next_multiple_of(64);
+    len * rank as usize..bytes.min(len * (rank as usize + 1))
 }
 
-impl Piece {
+/// An operator on elements of one type.
+#[derive(Clone, Copy)]
+pub(super) struct Arithmetic {
+    combine: Combine,
+    width: usize,
+}
+
+impl Arithmetic {
+    /// # Safety
+    /// All three must be valid for `bytes` of elements. `out` may be `a` or `b`.
+    #[inline(always)]
+    pub unsafe fn apply(self, out: *mut u8, a: *const u8, b: *const u8, bytes: usize) {
+        // SAFETY: passed on from the caller.
+        unsafe { (self.combine)(out, a, b, bytes >> self.width.trailing_zeros()) }
+    }
+
     /// Combines the first `operands` members' operands into `out`. Partial results go to `partial`,
     /// so that only the last step writes `out`, which may be an operand.
+    ///
+    /// # Safety
+    /// As for `apply`.
     #[inline(always)]
-    unsafe fn fold(
-        &self,
+    pub unsafe fn fold(
+        self,
         out: *mut u8,
         partial: *mut u8,
+        bytes: usize,
         operands: u32,
         operand: impl Fn(u32) -> *const u8,
     ) {
         // SAFETY: the caller vouches for all the arrays.
         unsafe {
             match operands {
-                _ if self.bytes == 0 => {}
-                0 => out.write_bytes(0, self.bytes),
-                1 => copy::bytes(out, operand(0), self.bytes),
+                0 => out.write_bytes(0, bytes),
+                1 => copy::bytes(out, operand(0), bytes),
                 _ => {
                     let mut so_far = operand(0);
                     for rank in 1..operands {
                         let target = if rank + 1 == operands { out } else { partial };
-                        (self.combine)(target, so_far, operand(rank), self.count);
+                        self.apply(target, so_far, operand(rank), bytes);
                         so_far = target;
                     }
                 }
@@ -153,15 +190,16 @@ impl Piece {
         }
     }
 
-    /// Computes the piece at offset `at` for every member.
+    /// Computes the piece of `bytes` at offset `at` for every member.
     unsafe fn serve(
-        &self,
+        self,
         shown: &Shown,
         at: usize,
+        bytes: usize,
         fold: Fold,
         [mut sum, mut spare]: [*mut u8; 2],
     ) {
-        let (size, me) = (shown.team.size(), shown.team.rank());
+        let (size, me) = (shown.mailbox.size(), shown.mailbox.rank());
         let source = |rank| shown.source(rank).wrapping_add(at);
         let dest = |rank| shown.dest(rank).wrapping_add(at);
         // SAFETY: the caller vouches for the piece. A member's source is always read before its
@@ -169,23 +207,23 @@ impl Piece {
         unsafe {
             match fold {
                 Fold::Total => {
-                    self.fold(dest(me), sum, size, source);
-                    for rank in super::staggered(shown.team).skip(1) {
-                        copy::bytes(dest(rank), dest(me), self.bytes);
+                    self.fold(dest(me), sum, bytes, size, source);
+                    for rank in staggered(me, size).skip(1) {
+                        copy::bytes(dest(rank), dest(me), bytes);
                     }
                 }
                 Fold::InclusiveScan => {
-                    copy::bytes(dest(0), source(0), self.bytes);
+                    copy::bytes(dest(0), source(0), bytes);
                     for rank in 1..size {
-                        (self.combine)(dest(rank), dest(rank - 1), source(rank), self.count);
+                        self.apply(dest(rank), dest(rank - 1), source(rank), bytes);
                     }
                 }
                 Fold::ExclusiveScan => {
-                    copy::bytes(sum, source(0), self.bytes);
-                    dest(0).write_bytes(0, self.bytes);
+                    copy::bytes(sum, source(0), bytes);
+                    dest(0).write_bytes(0, bytes);
                     for rank in 1..size {
-                        (self.combine)(spare, sum, source(rank), self.count);
-                        copy::bytes(dest(rank), sum, self.bytes);
+                        self.apply(spare, sum, source(rank), bytes);
+                        copy::bytes(dest(rank), sum, bytes);
                         std::mem::swap(&mut sum, &mut spare);
                     }
                 }

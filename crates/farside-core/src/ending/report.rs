@@ -1,46 +1,51 @@
 //! Messages that put several PEs' testimony together.
 
 use super::linger;
+use crate::link;
 use crate::mailbox::Mismatch;
 use crate::process::Process;
-use crate::stall::REVIEW_INTERVAL;
+use crate::stall::{REVIEW_INTERVAL, VERDICT};
 use farside_sys::board::Seat;
 use std::fmt::Write;
-use std::sync::atomic::Ordering::Relaxed;
+
 use std::time::Duration;
 
 /// Different stories beyond this many are only counted.
 const MOST_LINES: usize = 24;
 
 pub(super) fn mismatch(process: &Process, call: &str, mismatch: &Mismatch) -> String {
-    let mut text = format!("PE {}: {call}: {mismatch}", process.pe);
-    if let Some(seat) = process.seat_of(mismatch.pe) {
-        linger(Duration::from_secs(1), || seat.testimony().is_some());
-        if let Some(their_call) = seat.testimony() {
-            let _ = write!(text, " ({their_call})");
-        }
-    }
-    text
+    let their_call = || testimony(process, mismatch.pe, 0);
+    linger(Duration::from_secs(1), || their_call().is_some());
+    let their_call = their_call()
+        .map(|call| format!(" ({call})"))
+        .unwrap_or_default();
+    format!("PE {}: {call}: {mismatch}{their_call}", process.pe)
 }
 
 pub(super) fn deadlock(process: &Process) -> String {
-    let story = |seat: &Seat| match seat.exit_status() {
+    let story = |pe| match process.seat_of(pe).and_then(Seat::exit_status) {
         Some(status) => Some(format!("has exited with status {status}")),
-        None => seat.testimony(),
+        None => testimony(process, pe, VERDICT),
     };
-    let seats = process.node.seats();
-    // Each thread testifies when it next wakes.
+    let everyone_has_spoken = || (0..process.pes).filter(|&pe| story(pe).is_none()).count() == 0;
+    linger(Duration::from_secs(5), everyone_has_spoken);
+    // A PE's other threads testify when they next wake.
     std::thread::sleep(2 * REVIEW_INTERVAL);
-    linger(Duration::from_secs(5), || {
-        seats.iter().all(|seat| story(seat).is_some())
-    });
-    let stories = seats.iter().map(|seat| {
-        (
-            seat.pe.load(Relaxed),
-            story(seat).unwrap_or_else(|| "waits".into()),
-        )
-    });
+    let stories = (0..process.pes).map(|pe| (pe, story(pe).unwrap_or_else(|| "waits".into())));
     format!("deadlock: no PE can continue{}", group(stories))
+}
+
+/// What `pe` has said so far. One on another node is asked, with `probe`, for a later call to find.
+fn testimony(process: &Process, pe: u32, probe: u64) -> Option<String> {
+    if let Some(seat) = process.seat_of(pe) {
+        return seat.testimony();
+    }
+    let link = link::current()?;
+    let known = link.report_of(pe).and_then(|report| report.testimony);
+    if known.is_none() {
+        link.ask(pe, 0, probe);
+    }
+    known
 }
 
 /// One line for each different story, with the PEs that tell it.

@@ -1,5 +1,6 @@
 //! How large the symmetric heap may grow, and what to blame when it can't.
 
+use bytemuck::{Pod, Zeroable};
 use farside_proto::size::Bytes;
 use farside_sys::limits;
 use farside_sys::mapping::{HUGE_PAGE, Mapping, page_size};
@@ -8,7 +9,7 @@ use farside_sys::mapping::{HUGE_PAGE, Mapping, page_size};
 const VALGRIND_ADDRESS_SPACE: u64 = 16 << 30;
 
 /// The limits on one PE's heap, in bytes. PEs take the least of each, so they refuse alike.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Budget {
     /// A PE's share of the machine's memory, and of its control group's.
@@ -20,10 +21,10 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
-    /// `neighbours` counts the node's PEs, this one included.
-    pub fn measure(neighbours: usize, setting: Option<u64>) -> Self {
+    /// `neighbours` counts the node's PEs, this one included, and `sharers` the machine's.
+    pub fn measure(neighbours: usize, sharers: u32, setting: Option<u64>) -> Self {
         // The programs and the system need some memory too.
-        let share = |total: u64| total / 16 * 15 / neighbours as u64;
+        let share = |total: u64| total / 16 * 15 / u64::from(sharers);
         let mut budget = Self {
             machine: share(limits::machine_memory()),
             cgroup: limits::cgroup_memory().map_or(u64::MAX, share),

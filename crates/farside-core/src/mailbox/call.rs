@@ -17,10 +17,13 @@ pub(crate) enum Kind {
     Fcollect,
     Alltoall,
     Reduce,
+    /// A leader tells its node the outcome of a round among nodes.
+    Relay,
+    Exit,
 }
 
 /// For each kind in order: its name, and what a difference in its detail means.
-const WORDS: [(&str, &str); Kind::Reduce as usize + 1] = [
+const WORDS: [(&str, &str); Kind::Exit as usize + 1] = [
     ("initialization", ""),
     ("finalization", ""),
     ("a barrier", ""),
@@ -34,6 +37,8 @@ const WORDS: [(&str, &str); Kind::Reduce as usize + 1] = [
     ("an fcollect", ""),
     ("an alltoall", "strides"),
     ("a reduction or scan", "types or operations"),
+    ("a collective", ""),
+    ("an exit without shmem_finalize", ""),
 ];
 
 /// A collective call, as far as all members must agree on it.
@@ -65,8 +70,25 @@ impl Call {
     }
 
     #[inline(always)]
-    pub(super) fn agrees(self, other: Self) -> bool {
-        self.code == other.code && (self.amount == other.amount || self.is(Kind::Collect))
+    pub fn agrees(self, other: Self) -> bool {
+        self.code == other.code
+            && (self.amount == other.amount || self.is(Kind::Collect) || self.is(Kind::Relay))
+    }
+
+    pub fn to_bytes(self) -> [u8; 16] {
+        bytemuck::cast([u64::from(self.code), self.amount])
+    }
+
+    /// Takes a call off the end of a message. One too short for that agrees with nothing.
+    pub fn take_from(message: &mut Vec<u8>) -> Self {
+        let [code, amount]: [u64; 2] = message
+            .last_chunk::<16>()
+            .map_or([u64::MAX; 2], |&bytes| bytemuck::cast(bytes));
+        message.truncate(message.len().saturating_sub(16));
+        Self {
+            code: code as u32,
+            amount,
+        }
     }
 
     fn is(self, kind: Kind) -> bool {
@@ -85,8 +107,8 @@ impl Call {
 #[derive(Debug)]
 pub struct Mismatch {
     pub(crate) pe: u32,
-    pub(super) mine: Call,
-    pub(super) theirs: Call,
+    pub(crate) mine: Call,
+    pub(crate) theirs: Call,
 }
 
 impl std::error::Error for Mismatch {}
@@ -105,8 +127,8 @@ impl fmt::Display for Mismatch {
             write!(
                 f,
                 "PEs pass different roots: {} here, and {} on PE {pe}",
-                mine.code >> 8,
-                theirs.code >> 8
+                mine.code >> 9,
+                theirs.code >> 9
             )
         } else if mine.code != theirs.code {
             write!(

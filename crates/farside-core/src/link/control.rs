@@ -1,0 +1,166 @@
+//! The library's own active messages: asking a PE how it is doing, and ending the job.
+//!
+//! They are sent from inside the wait loop or on the way out, so they never wait for room. The
+//! sender repeats them instead.
+
+use super::Link;
+use crate::lifecycle::locked;
+use crate::process::Process;
+use crate::stall::Reading;
+use bytemuck::{Pod, Zeroable};
+use farside_net::{Delivery, Interrupted, Network, Wait};
+use farside_sys::board::{Cause, Ending};
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::SeqCst;
+
+const QUESTION: u8 = 0;
+const REPORT: u8 = 1;
+const END: u8 = 2;
+
+/// Keeps a report within the shortest limit on an active message.
+const TESTIMONY_BYTES: usize = 360;
+
+/// What a PE said of itself, in answer to the question with this serial number.
+#[derive(Clone)]
+pub(crate) struct Report {
+    pub serial: u64,
+    pub reading: Reading,
+    pub testimony: Option<String>,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Question {
+    serial: u64,
+    probe: u64,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct ReportHead {
+    serial: u64,
+    reading: Reading,
+}
+
+/// Each PE's latest report.
+static REPORTS: Mutex<BTreeMap<u32, Report>> = Mutex::new(BTreeMap::new());
+
+pub(super) fn serve(network: &Network, process: &'static Process) {
+    network.register(QUESTION, move |delivery| {
+        if let Ok(Question { serial, probe }) = bytemuck::try_pod_read_unaligned(delivery.payload) {
+            process.header().probe.fetch_max(probe, SeqCst);
+            report(delivery, process, serial);
+        }
+    });
+    network.register(END, move |delivery| {
+        if let [cause, status] = *delivery.payload {
+            let cause = if cause == Cause::GlobalExit as u8 {
+                Cause::GlobalExit
+            } else {
+                Cause::Mistake
+            };
+            // The reply tells the sender that it may exit.
+            report(delivery, process, u64::MAX);
+            if process.node.claim_ending(Ending {
+                cause,
+                pe: delivery.source as u32,
+                status,
+            }) {
+                process.header().explained.store(true, SeqCst);
+                process.node.ring();
+            }
+        }
+    });
+    network.register(REPORT, |delivery| {
+        if let Some((head, text)) = delivery.payload.split_at_checked(size_of::<ReportHead>()) {
+            let ReportHead { serial, reading } = bytemuck::pod_read_unaligned(head);
+            let testimony = (!text.is_empty()).then(|| String::from_utf8_lossy(text).into_owned());
+            locked(&REPORTS).insert(
+                delivery.source as u32,
+                Report {
+                    serial,
+                    reading,
+                    testimony,
+                },
+            );
+        }
+    });
+}
+
+fn report(delivery: &mut Delivery, process: &Process, serial: u64) {
+    let head = ReportHead {
+        serial,
+        reading: Reading::of(process.seat()).with_traffic(delivery.counters()),
+    };
+    let text = process.seat().testimony().unwrap_or_default();
+    let text = &text.as_bytes()[..text.len().min(TESTIMONY_BYTES)];
+    // A first reply of this size can't be refused.
+    let _ = delivery.reply(REPORT, &[bytemuck::bytes_of(&head), text].concat());
+}
+
+struct Impatient;
+
+impl Wait for Impatient {
+    fn wait(&self, _: usize, _: &mut dyn FnMut() -> bool) -> Result<(), Interrupted> {
+        Err(Interrupted)
+    }
+}
+
+impl Link {
+    /// Asks `pe` for a report, and posts `probe` on its node unless that has a later one. Returns
+    /// whether the question left.
+    pub fn ask(&self, pe: u32, serial: u64, probe: u64) -> bool {
+        if pe == self.process.pe {
+            self.process.header().probe.fetch_max(probe, SeqCst);
+            let reading = Reading::of(self.process.seat()).with_traffic(self.network.counters());
+            let testimony = self.process.seat().testimony();
+            locked(&REPORTS).insert(
+                pe,
+                Report {
+                    serial,
+                    reading,
+                    testimony,
+                },
+            );
+            return true;
+        }
+        self.notify(
+            pe,
+            QUESTION,
+            bytemuck::bytes_of(&Question { serial, probe }),
+        )
+    }
+
+    pub fn report_of(&self, pe: u32) -> Option<Report> {
+        locked(&REPORTS).get(&pe).cloned()
+    }
+
+    /// Tells every other node of the ending. Returns a test for whether all that can have heard.
+    pub fn spread(&self, ending: Ending) -> impl Fn() -> bool {
+        let mut told = vec![false; self.cluster.names.len()];
+        told[self.cluster.this_node as usize] = true;
+        let pes = (0..).zip(&self.cluster.node_of);
+        let firsts = pes.filter(|&(_, &node)| !std::mem::replace(&mut told[node as usize], true));
+        let message = [ending.cause as u8, ending.status];
+        let firsts: Vec<u32> = firsts
+            .map(|(pe, _)| pe)
+            .filter(|&pe| self.notify(pe, END, &message))
+            .collect();
+        move || {
+            self.network.progress();
+            firsts.iter().all(|&pe| {
+                self.report_of(pe)
+                    .is_some_and(|report| report.serial == u64::MAX)
+            })
+        }
+    }
+
+    fn notify(&self, pe: u32, handler: u8, payload: &[u8]) -> bool {
+        let sent = self
+            .network
+            .send_active(pe as usize, handler, payload, &Impatient);
+        self.network.flush();
+        sent.is_ok()
+    }
+}

@@ -1,0 +1,190 @@
+//! Puts, gets and atomics whose target is on another node. Their arguments have been checked.
+
+use super::{Link, current};
+use crate::error::{Error, Result};
+use crate::rma::Completion;
+use crate::runtime::Runtime;
+use crate::space::Place;
+use farside_net::{Address, Atomic, Network, Strided, Wait, Width};
+use farside_sys::strided::Pattern;
+use farside_sys::word::Operation;
+use std::ptr::{slice_from_raw_parts, slice_from_raw_parts_mut};
+
+#[inline(always)]
+fn translate(operation: Operation, width: usize) -> (Atomic, Width) {
+    let atomic = match operation {
+        Operation::Fetch => Atomic::Fetch,
+        Operation::Set(value) | Operation::Swap(value) => Atomic::Swap(value),
+        Operation::CompareSwap { expected, value } => Atomic::CompareSwap {
+            expected,
+            new: value,
+        },
+        Operation::Add(value) => Atomic::Add(value),
+        Operation::And(value) => Atomic::And(value),
+        Operation::Or(value) => Atomic::Or(value),
+        Operation::Xor(value) => Atomic::Xor(value),
+    };
+    (
+        atomic,
+        if width == 4 {
+            Width::Four
+        } else {
+            Width::Eight
+        },
+    )
+}
+
+fn shape(pattern: Pattern, local_stride: usize, remote_stride: usize) -> Strided {
+    let (local_stride, remote_stride) = (local_stride as isize, remote_stride as isize);
+    Strided {
+        len: pattern.block,
+        count: pattern.count,
+        local_stride,
+        remote_stride,
+    }
+}
+
+impl Runtime {
+    /// The link, for an operation that has found its target on another node.
+    #[inline(always)]
+    pub(crate) fn link(&self) -> Result<&'static Link> {
+        current().ok_or_else(|| Error::Finalized.into())
+    }
+
+    #[inline(always)]
+    fn afar<T>(
+        &self,
+        place: Place,
+        body: impl FnOnce(&Network, Address, &dyn Wait) -> farside_net::Result<T>,
+    ) -> Result<T> {
+        let link = self.link()?;
+        link.call(&self.waiter, |network, wait| {
+            body(network, link.address(place), wait)
+        })
+    }
+
+    /// # Safety
+    /// `source` must be valid for `bytes` until the put is complete.
+    #[inline(never)]
+    pub(crate) unsafe fn put_afar(
+        &self,
+        place: Place,
+        source: *const u8,
+        bytes: usize,
+        pe: u32,
+        completion: Completion,
+    ) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        self.afar(place, |network, at, wait| unsafe {
+            match (bytes, completion) {
+                // A constant length is packed without a call.
+                (8, _) => network.put(pe as usize, at, slice_from_raw_parts(source, 8), wait),
+                (_, Completion::OnReturn) => {
+                    network.put(pe as usize, at, slice_from_raw_parts(source, bytes), wait)
+                }
+                (_, Completion::ByQuiet) => {
+                    network.put_nbi(pe as usize, at, slice_from_raw_parts(source, bytes), wait)
+                }
+            }
+        })
+    }
+
+    /// # Safety
+    /// `dest` must be valid for `bytes` until the get is complete.
+    #[inline(never)]
+    pub(crate) unsafe fn get_afar(
+        &self,
+        dest: *mut u8,
+        place: Place,
+        bytes: usize,
+        pe: u32,
+        completion: Completion,
+    ) -> Result<()> {
+        let dest = slice_from_raw_parts_mut(dest, bytes);
+        // SAFETY: passed on from the caller.
+        self.afar(place, |network, at, wait| unsafe {
+            match completion {
+                Completion::OnReturn => network.get(pe as usize, at, dest, wait),
+                Completion::ByQuiet => network.get_nbi(pe as usize, at, dest, wait),
+            }
+        })
+    }
+
+    /// # Safety
+    /// `source` must be valid for the pattern.
+    pub(crate) unsafe fn put_strided_afar(
+        &self,
+        place: Place,
+        source: *const u8,
+        pattern: Pattern,
+        pe: u32,
+    ) -> Result<()> {
+        let shape = shape(pattern, pattern.from_stride, pattern.to_stride);
+        // SAFETY: passed on from the caller.
+        self.afar(place, |network, at, wait| unsafe {
+            network.put_strided(pe as usize, at, source, shape, wait)
+        })
+    }
+
+    /// # Safety
+    /// `dest` must be valid for the pattern.
+    pub(crate) unsafe fn get_strided_afar(
+        &self,
+        dest: *mut u8,
+        place: Place,
+        pattern: Pattern,
+        pe: u32,
+    ) -> Result<()> {
+        let shape = shape(pattern, pattern.to_stride, pattern.from_stride);
+        // SAFETY: passed on from the caller.
+        self.afar(place, |network, at, wait| unsafe {
+            network.get_strided(pe as usize, at, dest, shape, wait)
+        })
+    }
+
+    #[inline(never)]
+    pub(crate) fn atomic_afar(
+        &self,
+        operation: Operation,
+        place: Place,
+        width: usize,
+        pe: u32,
+    ) -> Result<()> {
+        let (atomic, width) = translate(operation, width);
+        self.afar(place, |network, at, wait| {
+            network.atomic(pe as usize, at, width, atomic, wait)
+        })
+    }
+
+    #[inline(never)]
+    pub(crate) fn fetch_atomic_afar(
+        &self,
+        operation: Operation,
+        place: Place,
+        width: usize,
+        pe: u32,
+    ) -> Result<u64> {
+        let (atomic, width) = translate(operation, width);
+        self.afar(place, |network, at, wait| {
+            network.fetch_atomic(pe as usize, at, width, atomic, wait)
+        })
+    }
+
+    /// # Safety
+    /// `fetched` must be valid for `width` bytes until the next quiet.
+    #[inline(never)]
+    pub(crate) unsafe fn fetch_atomic_later_afar(
+        &self,
+        operation: Operation,
+        fetched: *mut u8,
+        place: Place,
+        width: usize,
+        pe: u32,
+    ) -> Result<()> {
+        let (atomic, width) = translate(operation, width);
+        // SAFETY: passed on from the caller.
+        self.afar(place, |network, at, wait| unsafe {
+            network.fetch_atomic_nbi(pe as usize, at, width, atomic, fetched, wait)
+        })
+    }
+}
