@@ -3,6 +3,7 @@
 mod compiler;
 mod compiler_line;
 mod files;
+mod info;
 mod install;
 mod location;
 mod payload;
@@ -47,6 +48,11 @@ enum Action {
     Fort(CompilerArguments),
     /// Install the commands, headers, libraries, and pkg-config and CMake files
     Install(install::Options),
+    /// Show the network providers, interfaces and launchers found, and which would be used
+    Info,
+    /// Serve oshrun on one node of a job
+    #[command(name = farside_launch::AGENT_SUBCOMMAND, hide = true)]
+    Agent,
 }
 
 #[derive(Args)]
@@ -80,6 +86,7 @@ fn perform(action: Action) -> Result<u8> {
             let compiled = source::compile_if_source(&options.command[0])?;
             if let Some(program) = &compiled {
                 options.command[0] = program.path()?.into();
+                options.send_program = true;
             }
             Ok(farside_launch::run(&options)?)
         }
@@ -87,6 +94,8 @@ fn perform(action: Action) -> Result<u8> {
         Action::Cxx(line) => compiler::wrap(Language::Cxx, line.arguments),
         Action::Fort(line) => compiler::wrap(Language::Fortran, line.arguments),
         Action::Install(options) => install::install(&options).map(|()| 0),
+        Action::Info => info::print().map(|()| 0),
+        Action::Agent => Ok(farside_launch::serve()),
     }
 }
 

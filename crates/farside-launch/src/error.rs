@@ -3,7 +3,7 @@
 use std::io;
 
 /// Why a job could not be run.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[error("{message}")]
 pub struct Error {
     message: String,
@@ -18,6 +18,18 @@ impl Error {
     pub(crate) fn with_status(status: u8, message: impl Into<String>) -> Self {
         let message = message.into();
         Self { message, status }
+    }
+
+    pub(crate) fn on_node(self, name: &str) -> Self {
+        Self::with_status(self.status, format!("node {name}: {self}"))
+    }
+
+    pub(crate) fn line(&self) -> String {
+        crate::report::line(self)
+    }
+
+    pub(crate) fn status(&self) -> u8 {
+        self.status
     }
 
     /// Prints the error, and gives the exit status that goes with it.

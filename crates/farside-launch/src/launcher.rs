@@ -2,20 +2,15 @@
 
 use crate::descendants::{self, fork, live_as};
 use crate::error::{Context, Error};
-use crate::placement::{self, Binding};
-use crate::program::Program;
-use crate::signals::{self, INTERRUPTS, STOPS, SignalSet, USER};
+use crate::layout::{self, Layout};
+use crate::program::{self, Program};
+use crate::signals::{self, Echoes, STOPS, SignalSet};
 use crate::supervisor::{self, Plan};
 use crate::topology::Topology;
 use crate::witness::Witness;
-use crate::{Options, relay, report};
+use crate::{Options, cluster, placement, relay, report};
 use rustix::process::{Pid, WaitOptions, WaitStatus, waitpid};
 use std::fs::File;
-use std::time::{Duration, Instant};
-
-/// An interrupt that comes again this soon is the same request. `timeout`, for one, signals both
-/// its child and its process group.
-const ECHO: Duration = Duration::from_millis(50);
 
 /// Runs a job to its end, and gives its exit status. As in a shell, a program that is missing or
 /// can't be executed is reported on standard error, and gives 127 or 126.
@@ -23,36 +18,42 @@ const ECHO: Duration = Duration::from_millis(50);
 /// The calling process must have only one thread, because this forks.
 pub fn run(options: &Options) -> Result<u8, Error> {
     let topology = Topology::discover().cannot("find the available CPUs")?;
-    let pes = placement::count_pes(options, &topology)?;
-    let bindings = placement::bind(&topology, pes, options.cpus_per_pe, options.bind_to);
-    let program = match Program::find(&options.command, &options.exports) {
-        Ok(program) => program,
-        Err(error) => return Ok(error.report()),
-    };
-    if options.report_bindings {
-        report_bindings(&bindings);
-    }
-
     // An inherited `SIG_IGN` would make the kernel discard the exit statuses.
     signals::restore_default(libc::SIGCHLD);
-    let watched = SignalSet::of(&[&INTERRUPTS[..], &STOPS, &USER, &[libc::SIGCHLD]].concat());
-    let plan = Plan {
-        program,
-        bindings,
-        tag_output: options.tag_output,
-        has_terminal: File::open("/dev/tty").is_ok(),
-        signal_mask: watched.block(),
+    let layout = layout::plan(options, &topology)?;
+    let watched = SignalSet::watched();
+    let signal_mask = watched.block();
+    let status = match layout {
+        Layout::Machine(pes) => match plan(options, &topology, pes, signal_mask) {
+            Ok(plan) => launch(&plan, &watched),
+            Err(error) => Ok(error.report()),
+        },
+        Layout::Nodes(sites) => cluster::run(options, sites, &topology, watched, signal_mask),
     };
-    let status = launch(&plan, &watched);
     watched.discard_pending();
-    plan.signal_mask.set_as_mask();
+    signal_mask.set_as_mask();
     status
 }
 
-fn report_bindings(bindings: &[Binding]) {
-    for (pe, binding) in bindings.iter().enumerate() {
-        report::print(format_args!("PE {pe} is {binding}"));
+fn plan(
+    options: &Options,
+    topology: &Topology,
+    pes: usize,
+    signal_mask: SignalSet,
+) -> Result<Plan, Error> {
+    let program = Program::find(&options.command, &program::variables(&options.exports))?;
+    let bindings = placement::bind(topology, pes, options.cpus_per_pe, options.bind_to);
+    if options.report_bindings {
+        placement::report((0..).zip(&bindings), None);
     }
+    Ok(Plan {
+        program,
+        job_pes: pes as u32,
+        bindings,
+        tag_output: options.tag_output,
+        has_terminal: File::open("/dev/tty").is_ok(),
+        signal_mask,
+    })
 }
 
 fn launch(plan: &Plan, watched: &SignalSet) -> Result<u8, Error> {
@@ -92,7 +93,7 @@ fn relay_signals(
     mut witness: Option<&mut Witness>,
 ) -> Result<WaitStatus, Error> {
     let mut reached_group = |signal| witness.as_mut().is_some_and(|witness| witness.saw(signal));
-    let mut last_interrupt: Option<(i32, Instant)> = None;
+    let mut echoes = Echoes::default();
     loop {
         match watched.take(None) {
             None => {}
@@ -108,14 +109,10 @@ fn relay_signals(
                 sender.send(libc::SIGCONT, reached_group(libc::SIGCONT));
             }
             Some(signal) => {
-                let is_echo =
-                    last_interrupt.is_some_and(|(last, at)| last == signal && at.elapsed() < ECHO);
+                let is_echo = echoes.is_echo(signal);
                 let reached_group = reached_group(signal);
                 if !is_echo {
                     sender.send(signal, reached_group);
-                    last_interrupt = INTERRUPTS
-                        .contains(&signal)
-                        .then(|| (signal, Instant::now()));
                 }
             }
         }

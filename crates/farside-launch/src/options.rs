@@ -1,20 +1,45 @@
 //! The launcher's command line.
 
+use crate::hosts::{self, Host};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Duration;
 
 /// What to run, and how.
 #[derive(Clone, Debug, clap::Args)]
 #[command(args_override_self = true)]
 pub struct Options {
-    /// Number of PEs, also spelled -np [default: one for each core]
+    /// Number of PEs, also spelled -np [default: one for each core, or for each slot]
     #[arg(short = 'n', long, value_name = "N", value_parser = count)]
     pub(crate) pes: Option<u32>,
 
     /// Number of PEs on each node
     #[arg(short = 'N', long, value_name = "K", value_parser = count)]
     pub(crate) pes_per_node: Option<u32>,
+
+    /// Nodes to use, as in a,b:4 [default: those of the Slurm allocation, or this machine]
+    #[arg(short = 'H', long = "host", value_name = "NAME[:SLOTS],...")]
+    #[arg(value_parser = hosts::parse_list)]
+    pub(crate) hosts: Vec<HostList>,
+
+    /// A file with a node on each line, as in "a slots=4" or "a:4"
+    #[arg(long, value_name = "FILE", conflicts_with = "hosts")]
+    pub(crate) hostfile: Option<PathBuf>,
+
+    /// Split this machine into nodes that share no memory
+    #[arg(long, value_name = "K", value_parser = count)]
+    #[arg(conflicts_with_all = ["hosts", "hostfile"])]
+    pub(crate) virtual_nodes: Option<u32>,
+
+    /// The remote shell that starts nodes [default: $FARSIDE_RSH, or ssh]
+    #[arg(long, value_name = "COMMAND")]
+    pub(crate) rsh: Option<String>,
+
+    /// How long a node may stay silent before it counts as lost
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "5")]
+    pub(crate) node_timeout: Duration,
 
     /// Cores for each PE [default: an equal share]
     #[arg(long, value_name = "K", value_parser = count)]
@@ -40,9 +65,18 @@ pub struct Options {
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
+
+    /// The program's path means nothing on other nodes, so they must be sent the file.
+    #[arg(skip)]
+    pub send_program: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+/// The argument of one `--host`. Under this name, clap takes it for one value.
+type HostList = Vec<Host>;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize,
+)]
 pub(crate) enum BindTo {
     /// Its own cores
     #[value(alias = "hwthread")]
@@ -72,6 +106,16 @@ impl Export {
             value: next(),
         })
     }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text
+        .parse()
+        .ok()
+        .filter(|seconds| (0.1..=1e6).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or("expected a number from 0.1 to 1000000")
 }
 
 fn count(text: &str) -> Result<u32, &'static str> {

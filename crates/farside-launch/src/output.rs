@@ -9,14 +9,14 @@ mod lines;
 mod pump;
 mod sink;
 
+pub use channel::{Shape, pipe};
+
 use crate::poller::is_hung_up;
-use crate::report;
 use lines::Merger;
 use pump::{Pump, Stream};
 use rustix::fs::{FileType, fstat};
 use rustix::stdio::{stderr, stdin, stdout};
 use sink::{Pace, Sink};
-use std::fmt::Display;
 use std::io::{self, IsTerminal, PipeReader, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
@@ -29,23 +29,26 @@ pub struct Streams {
     streams: Vec<Stream>,
     pace: Arc<Pace>,
     tagged: bool,
-    /// A lone PE has nobody to mix with, so it writes for itself.
+    shape: Shape,
     direct: bool,
 }
 
 impl Streams {
-    pub fn new(pes: usize, tagged: bool) -> Self {
-        let identity = |fd| fstat(fd).ok().map(|stat| (stat.st_dev, stat.st_ino));
-        let mut sinks = vec![stdout(), stderr()];
-        sinks.dedup_by_key(|fd| identity(*fd));
+    /// A `lone` PE has nobody to mix with, so it writes for itself.
+    pub fn new(lone: bool, tagged: bool) -> Self {
+        let shape = Shape::of_this_process();
+        let sinks = [stdout()]
+            .into_iter()
+            .chain((!shape.is_one_file).then(stderr));
         let pace = Arc::<Pace>::default();
         let merger = |fd: BorrowedFd<'static>| Merger::new(Sink::new(fd, &pace), fd.is_terminal());
         Self {
-            mergers: sinks.into_iter().map(merger).collect(),
+            mergers: sinks.map(merger).collect(),
             streams: Vec::new(),
             pace,
             tagged,
-            direct: pes == 1 && !tagged,
+            shape,
+            direct: lone && !tagged,
         }
     }
 
@@ -60,7 +63,7 @@ impl Streams {
             String::new()
         };
         let may_prompt = |sink| pe == 0 && is_live(stdin()) && is_live(sink);
-        let (out_reader, out) = channel::like(stdout())?;
+        let (out_reader, out) = self.shape.open_output()?;
         let (error_reader, error) = channel::pipe()?;
         self.add(out_reader, 0, &tag, may_prompt(stdout()));
         self.add(
@@ -70,6 +73,22 @@ impl Streams {
             may_prompt(stderr()),
         );
         Ok(Some([out, error]))
+    }
+
+    /// Makes pipes for a whole node's standard output and, unless that is the same file, error.
+    pub fn open_for_node(&mut self, holds_pe_0: bool) -> io::Result<Vec<OwnedFd>> {
+        let mut writers = Vec::new();
+        for (merger, sink) in (0..self.mergers.len()).zip([stdout(), stderr()]) {
+            let (reader, writer) = channel::pipe()?;
+            self.add(
+                reader,
+                merger,
+                "",
+                holds_pe_0 && is_live(stdin()) && is_live(sink),
+            );
+            writers.push(writer);
+        }
+        Ok(writers)
     }
 
     fn add(&mut self, reader: OwnedFd, merger: usize, tag: &str, may_prompt: bool) {
@@ -118,11 +137,11 @@ pub struct Forwarder {
 }
 
 impl Forwarder {
-    /// Prints a message between the PEs' lines.
-    pub fn say(&mut self, message: impl Display) {
+    /// Prints whole lines between the PEs' lines.
+    pub fn write(&mut self, lines: &str) {
         if let Some(messages) = &mut self.messages {
             // This fails only if standard error has.
-            let _ = messages.write_all(report::line(message).as_bytes());
+            let _ = messages.write_all(lines.as_bytes());
         }
     }
 

@@ -1,12 +1,11 @@
-//! How many PEs there are, and which CPUs each may use.
+//! Which CPUs each PE may use.
 
-use crate::error::Error;
-use crate::options::{BindTo, Options};
+use crate::options::BindTo;
+use crate::report;
 use crate::topology::{Core, Topology, format_list};
-use farside_sys::job::MAX_PES_PER_NODE;
 use std::fmt;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Binding {
     Unbound,
     /// These CPUs, in ascending order.
@@ -23,21 +22,10 @@ impl fmt::Display for Binding {
     }
 }
 
-pub fn count_pes(options: &Options, topology: &Topology) -> Result<usize, Error> {
-    let fitting = topology.cores.len() as u32 / options.cpus_per_pe.unwrap_or(1);
-    let pes = options
-        .pes
-        .or(options.pes_per_node)
-        .unwrap_or(fitting.max(1));
-    match options.pes_per_node {
-        Some(per_node) if pes > per_node => Err(Error::new(format!(
-            "{pes} PEs at {per_node} a node need {} nodes, but the job has only this machine",
-            pes.div_ceil(per_node)
-        ))),
-        _ if pes > MAX_PES_PER_NODE => Err(Error::new(format!(
-            "one machine holds at most {MAX_PES_PER_NODE} PEs, not {pes}"
-        ))),
-        _ => Ok(pes as usize),
+/// Prints the binding of each of these PEs, which are on `node` if the job has named nodes.
+pub fn report<'a>(pes: impl Iterator<Item = (u32, &'a Binding)>, node: Option<&str>) {
+    for (pe, binding) in pes {
+        report::print(format_args!("PE {pe} is {binding}{}", report::place(node)));
     }
 }
 

@@ -6,7 +6,7 @@ use std::mem;
 use std::time::{Duration, Instant};
 
 /// After a PE fails, the time for the others to end by themselves, perhaps with a usage text.
-const COURTESY: Duration = Duration::from_secs(1);
+pub const COURTESY: Duration = Duration::from_secs(1);
 /// The time for a PE that has claimed the ending to find its source line and ring.
 const EXPLANATION: Duration = Duration::from_secs(10);
 /// From the bell to `SIGTERM` for the PEs that can't hear it.
@@ -27,7 +27,7 @@ pub trait Board {
 }
 
 /// How a process ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Exit {
     Status(u8),
     Signal(i32),
@@ -128,6 +128,10 @@ impl Policy {
 
     pub fn is_over(&self) -> bool {
         !self.alive.contains(&true)
+    }
+
+    pub fn has_rung(&self) -> bool {
+        matches!(self.stage, Stage::Ending { .. })
     }
 
     pub fn was_interrupted(&self) -> bool {
@@ -245,14 +249,14 @@ impl Policy {
     }
 
     fn ring(&mut self, now: Instant) {
-        if !matches!(self.stage, Stage::Ending { .. }) {
+        if !self.has_rung() {
             self.actions.push(Action::Ring);
         }
         self.start_ending(now);
     }
 
     fn start_ending(&mut self, now: Instant) {
-        if !matches!(self.stage, Stage::Ending { .. }) {
+        if !self.has_rung() {
             self.stage = Stage::Ending {
                 terminate: Some(now + PAUSE),
                 kill: now + GRACE,

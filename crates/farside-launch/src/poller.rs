@@ -5,7 +5,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, epoll, poll};
 use rustix::io::Errno;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 const BATCH: usize = 64;
 
@@ -49,6 +49,14 @@ impl Poller {
             hung_up: flags.contains(epoll::EventFlags::HUP),
         };
         Ok(events.into_iter().map(ready).collect())
+    }
+}
+
+/// Waits until one of `fds` is ready, for at most `limit`. May return early.
+pub fn poll_for(fds: &mut [PollFd<'_>], limit: Duration) -> io::Result<()> {
+    match poll(fds, Timespec::try_from(limit).ok().as_ref()) {
+        Ok(_) | Err(Errno::INTR) => Ok(()),
+        Err(errno) => Err(errno.into()),
     }
 }
 

@@ -19,6 +19,8 @@ pub const PES_VARIABLE: &str = "FARSIDE_NPES";
 const NOT_FOUND: u8 = 127;
 const NOT_EXECUTABLE: u8 = 126;
 
+pub type Variables = BTreeMap<OsString, OsString>;
+
 pub struct Program {
     pub path: CString,
     pub arguments: Vec<CString>,
@@ -27,23 +29,29 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn find(command: &[OsString], exports: &[Export]) -> Result<Self, Error> {
+    pub fn find(command: &[OsString], variables: &Variables) -> Result<Self, Error> {
         let name = command.first().ok_or(Error::new("no program was given"))?;
-        let variables = variables(exports);
         let path = search(name, variables.get(OsStr::new("PATH"))).ok_or_else(|| {
             let name = name.display();
             let text = format!("cannot run {name}: not found in PATH or the current folder");
             Error::with_status(NOT_FOUND, text)
         })?;
-        let entry = |(name, value): (_, OsString)| c_string(&[name, value].join(OsStr::new("=")));
+        let entry = |(name, value): (&OsString, &OsString)| {
+            c_string(&[name.as_os_str(), value].join(OsStr::new("=")))
+        };
         Ok(Self {
             path: c_string(path.as_os_str())?,
             arguments: command
                 .iter()
                 .map(|a| c_string(a))
                 .collect::<Result<_, _>>()?,
-            environment: variables.into_iter().map(entry).collect::<Result<_, _>>()?,
+            environment: variables.iter().map(entry).collect::<Result<_, _>>()?,
         })
+    }
+
+    /// Finds the usual reasons for a refusal without running anything.
+    pub fn check(&self) -> Result<(), Error> {
+        access(&self.path, Access::EXEC_OK).map_err(|errno| self.refusal(errno))
     }
 
     /// Explains why `execve` refused the program.
@@ -64,7 +72,8 @@ impl Program {
     }
 }
 
-fn variables(exports: &[Export]) -> BTreeMap<OsString, OsString> {
+/// The launcher's environment, as the PEs are to have it.
+pub fn variables(exports: &[Export]) -> Variables {
     let mut variables: BTreeMap<_, _> = env::vars_os().collect();
     for Export { name, value } in exports {
         if let Some(value) = value {
@@ -83,7 +92,7 @@ fn variables(exports: &[Export]) -> BTreeMap<OsString, OsString> {
 
 /// Looks where a shell would and then, as `mpirun` does, in the current folder. A file that can't
 /// be executed is the last resort, since it makes for a better message than none.
-fn search(name: &OsStr, folders: Option<&OsString>) -> Option<PathBuf> {
+pub fn search(name: &OsStr, folders: Option<&OsString>) -> Option<PathBuf> {
     if name.as_bytes().contains(&b'/') {
         return Some(name.into());
     }

@@ -1,33 +1,43 @@
 //! What the launcher tells the user.
 
 use crate::signals::describe;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io::{self, Write};
 
 /// Why a job ended, when no PE has said so.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Report {
     Exited { pe: u32, status: u8 },
     Killed { pe: u32, signal: i32 },
+    NeverJoined { pe: u32 },
     SignalRepeated(i32),
 }
 
-impl Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Exited { pe, status } => write!(f, "PE {pe} exited with status {status}"),
+impl Report {
+    /// The message, for a PE that is on `node` if the job has named nodes.
+    pub fn text(self, node: Option<&str>) -> String {
+        let place = place(node);
+        match self {
+            Self::Exited { pe, status } => format!("PE {pe} exited with status {status}{place}"),
             Self::Killed { pe, signal } => {
-                write!(f, "PE {pe} was killed by {}", describe(signal))?;
-                if signal == libc::SIGKILL {
-                    f.write_str("; a usual cause is the kernel's out-of-memory killer")?;
-                }
-                Ok(())
+                let hint = match signal {
+                    libc::SIGKILL => "; a usual cause is the kernel's out-of-memory killer",
+                    _ => "",
+                };
+                format!("PE {pe} was killed by {}{place}{hint}", describe(signal))
             }
+            Self::NeverJoined { pe } => format!(
+                "PE {pe} exited{place} without calling shmem_init, where the other PEs wait for it"
+            ),
             Self::SignalRepeated(signal) => {
-                write!(f, "ending the job after a second {}", describe(signal))
+                format!("ending the job after a second {}", describe(signal))
             }
         }
     }
+}
+
+pub fn place(node: Option<&str>) -> String {
+    node.map_or(String::new(), |name| format!(" on node {name}"))
 }
 
 pub fn line(message: impl Display) -> String {

@@ -2,15 +2,44 @@
 
 use libc::c_int;
 use std::os::fd::{FromRawFd, OwnedFd};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, mem, ptr};
 
 /// Signals that ask a job to end.
 pub const INTERRUPTS: [c_int; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
 /// Signals that suspend a job.
 pub const STOPS: [c_int; 3] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
-/// Signals whose meaning is the program's to choose.
-pub const USER: [c_int; 2] = [libc::SIGUSR1, libc::SIGUSR2];
+/// Signals that the launcher passes on as they are.
+pub const RELAYED: [c_int; 6] = [
+    libc::SIGINT,
+    libc::SIGTERM,
+    libc::SIGHUP,
+    libc::SIGQUIT,
+    libc::SIGUSR1,
+    libc::SIGUSR2,
+];
+
+/// An interrupt that comes again this soon is the same request. `timeout`, for one, signals both
+/// its child and its process group.
+const ECHO: Duration = Duration::from_millis(50);
+
+/// Remembers the latest signal, if it was an interrupt.
+#[derive(Default)]
+pub struct Echoes(Option<(c_int, Instant)>);
+
+impl Echoes {
+    pub fn is_echo(&mut self, signal: c_int) -> bool {
+        let is_echo = self
+            .0
+            .is_some_and(|(last, at)| last == signal && at.elapsed() < ECHO);
+        if !is_echo {
+            self.0 = INTERRUPTS
+                .contains(&signal)
+                .then(|| (signal, Instant::now()));
+        }
+        is_echo
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct SignalSet(libc::sigset_t);
@@ -26,6 +55,11 @@ impl SignalSet {
             }
             Self(set)
         }
+    }
+
+    /// Every signal that the launcher acts on.
+    pub fn watched() -> Self {
+        Self::of(&[&RELAYED[..], &STOPS, &[libc::SIGCHLD]].concat())
     }
 
     /// Blocks these signals too, and gives the mask as it was.
@@ -75,6 +109,15 @@ impl SignalSet {
 pub fn ignore(signal: c_int) {
     // SAFETY: this installs no code.
     unsafe { libc::signal(signal, libc::SIG_IGN) };
+}
+
+pub fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 pub fn restore_default(signal: c_int) {

@@ -56,7 +56,8 @@ impl<'a> Spawner<'a> {
         lifeline: BorrowedFd<'_>,
         signal_mask: SignalSet,
     ) -> Result<Self, Error> {
-        let descriptor_limit = raise_descriptor_limit(node.seats().len() as u64)?;
+        let descriptor_limit =
+            raise_descriptor_limit(node.seats().len(), "PEs", DESCRIPTORS_PER_PE)?;
         let inheritable = |fd| {
             fcntl_dupfd_cloexec(fd, FIRST_TICKET_DESCRIPTOR)
                 .and_then(|copy| fcntl_setfd(&copy, FdFlags::empty()).map(|()| copy))
@@ -129,12 +130,12 @@ impl<'a> Spawner<'a> {
 }
 
 /// Raises the soft limit to the hard one, and gives the limits as they were.
-fn raise_descriptor_limit(pes: u64) -> Result<Rlimit, Error> {
+pub fn raise_descriptor_limit(count: usize, things: &str, each: u64) -> Result<Rlimit, Error> {
     let limit = getrlimit(Resource::Nofile);
-    let needed = pes * DESCRIPTORS_PER_PE + SPARE_DESCRIPTORS;
+    let needed = count as u64 * each + SPARE_DESCRIPTORS;
     if let Some(maximum) = limit.maximum.filter(|&maximum| maximum < needed) {
         return Err(Error::new(format!(
-            "{pes} PEs need {needed} open files, but the hard limit is {maximum} (see `ulimit -Hn`)"
+            "{count} {things} need {needed} open files, but the hard limit is {maximum} (see `ulimit -Hn`)"
         )));
     }
     let raised = Rlimit {

@@ -18,6 +18,11 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("cpus-per-proc", "cpus-per-pe"),
     ("cpus-per-rank", "cpus-per-pe"),
     ("cpus-per-task", "cpus-per-pe"),
+    ("hosts", "host"),
+    ("machinefile", "hostfile"),
+    ("default-hostfile", "hostfile"),
+    ("f", "hostfile"),
+    ("launcher-exec", "rsh"),
     ("l", "tag-output"),
     ("label", "tag-output"),
     ("prepend-rank", "tag-output"),
@@ -63,6 +68,13 @@ pub fn normalize(args: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
 /// Appends our spelling of the flag that starts `args`, and says how many arguments it spans.
 fn translate(ours: &Command, args: &[OsString], normal: &mut Vec<OsString>) -> Option<usize> {
     let (name, attached) = split_flag(args.first()?)?;
+    if let [_, parameter, command, ..] = args
+        && name.ends_with(b"mca")
+        && (parameter == "plm_rsh_agent" || parameter == "plm_ssh_agent")
+    {
+        normal.push(long_flag("rsh", Some(command)));
+        return Some(3);
+    }
     if let Some(&(_, values)) = HARMLESS.iter().find(|(flag, _)| flag.as_bytes() == name) {
         let used = 1 + values.saturating_sub(attached.iter().len());
         return (used <= args.len()).then_some(used);

@@ -1,5 +1,6 @@
 //! The supervisor of one node: it starts the PEs, and carries out the policy until they are gone.
 
+use crate::cluster::Uplink;
 use crate::descendants;
 use crate::error::{Context, Error};
 use crate::output::{self, Forwarder, Streams};
@@ -9,7 +10,7 @@ use crate::poller::{Poller, is_hung_up};
 use crate::processes::{self, Processes};
 use crate::program::Program;
 use crate::relay;
-use crate::report::Report;
+use crate::report::{self, Report};
 use crate::signals::{INTERRUPTS, SignalSet};
 use crate::spawn::{Request, Spawner};
 use farside_sys::board::{Ending, Phase};
@@ -34,7 +35,9 @@ const OUTPUT_DONE: usize = usize::MAX - 3;
 /// What the launcher asks of a supervisor.
 pub struct Plan {
     pub program: Program,
-    /// One for each PE.
+    /// The number of PEs on all nodes.
+    pub job_pes: u32,
+    /// One for each PE on this node.
     pub bindings: Vec<Binding>,
     pub tag_output: bool,
     /// The launcher has a controlling terminal, which PE 0 may use.
@@ -55,9 +58,13 @@ impl From<Error> for Abort {
     }
 }
 
-/// Runs the node's share of the job, and gives the exit status. No descendant survives it.
+/// Runs a whole job, and gives the exit status. No descendant survives it.
 pub fn run(plan: &Plan, launcher: relay::Receiver) -> u8 {
-    let outcome = Supervisor::start(plan, launcher).and_then(Supervisor::supervise);
+    let pes: Vec<u32> = (0..plan.job_pes).collect();
+    let node = Node::create(&pes).cannot("create the job's shared memory");
+    let outcome = node
+        .map_err(Abort::from)
+        .and_then(|node| Supervisor::start(plan, node, launcher, None)?.supervise());
     descendants::kill_all(&[]);
     match outcome {
         Ok(status) => status,
@@ -66,7 +73,18 @@ pub fn run(plan: &Plan, launcher: relay::Receiver) -> u8 {
     }
 }
 
-struct Supervisor {
+/// Runs a node's share of a job for an agent. The launcher decides how the job ends, and says so.
+pub fn run_linked(plan: &Plan, node: Node, agent: relay::Receiver, uplink: &mut Uplink) {
+    let outcome =
+        Supervisor::start(plan, node, agent, Some(uplink)).and_then(Supervisor::supervise);
+    if let Err(Abort::Failed(error)) = outcome {
+        uplink.failed(error);
+    }
+    descendants::kill_all(&[]);
+}
+
+struct Supervisor<'a> {
+    uplink: Option<&'a mut Uplink>,
     node: Node,
     policy: Policy,
     processes: Processes,
@@ -77,22 +95,26 @@ struct Supervisor {
     _lifeline: PipeWriter,
 }
 
-impl Supervisor {
-    fn start(plan: &Plan, launcher: relay::Receiver) -> Result<Self, Abort> {
+impl<'a> Supervisor<'a> {
+    fn start(
+        plan: &Plan,
+        node: Node,
+        launcher: relay::Receiver,
+        uplink: Option<&'a mut Uplink>,
+    ) -> Result<Self, Abort> {
         descendants::adopt_orphans().cannot("adopt the job's orphans")?;
-        let pes: Vec<u32> = (0..plan.bindings.len() as u32).collect();
-        let node = Node::create(&pes).cannot("create the job's shared memory")?;
+        let pes: Vec<u32> = (0..node.seats().len()).map(|seat| node.pe(seat)).collect();
         let (lifeline, lifeline_writer) = io::pipe().cannot("make a pipe")?;
-        let count = pes.len() as u32;
+        let is_lone = pes.len() == 1 && uplink.is_none();
         let mut spawner = Spawner::new(
             &plan.program,
-            count,
+            plan.job_pes,
             &node,
             lifeline.as_fd(),
             plan.signal_mask,
         )?;
         let poller = Poller::new().cannot("watch the job")?;
-        let mut streams = Streams::new(pes.len(), plan.tag_output);
+        let mut streams = Streams::new(is_lone, plan.tag_output);
         let mut processes = Processes::default();
         for (seat, (&pe, binding)) in pes.iter().zip(&plan.bindings).enumerate() {
             if is_hung_up(&launcher) {
@@ -123,8 +145,9 @@ impl Supervisor {
         for (fd, key) in sources {
             poller.add(fd, key).cannot("watch the job")?;
         }
-        let attended = count == 1 && io::stdin().is_terminal();
+        let attended = is_lone && io::stdin().is_terminal();
         Ok(Self {
+            uplink,
             policy: Policy::new(pes.len(), attended),
             output: streams.forward().cannot("forward the output")?,
             node,
@@ -229,7 +252,15 @@ impl Supervisor {
     }
 
     fn exited(&mut self, seat: usize, exit: Exit) {
-        self.handle(Event::Exited { seat, exit });
+        let mut judged = exit;
+        if let Some(uplink) = &mut self.uplink {
+            uplink.exited(&self.node, seat, exit);
+            // What an exit status means for the job is for the launcher to say.
+            if let Exit::Status(status) = &mut judged {
+                *status = 0;
+            }
+        }
+        self.handle(Event::Exited { seat, exit: judged });
         self.node.seats()[seat].set_exited(exit.status());
     }
 
@@ -241,12 +272,25 @@ impl Supervisor {
                     signal: libc::SIGPIPE,
                     ..
                 }) if output::reader_is_gone() => {}
-                Action::Say(report) => self.output.say(report),
+                Action::Say(report) => match &mut self.uplink {
+                    Some(uplink) => uplink.say(report),
+                    None => self.output.write(&report::line(report.text(None))),
+                },
                 Action::Ring => self.node.ring(),
-                Action::Terminate { seat } => self.processes.signal(seat, Signal::TERM),
-                Action::Kill { seat } => self.processes.signal(seat, Signal::KILL),
+                Action::Terminate { seat } => self.hurry(seat, Signal::TERM),
+                Action::Kill { seat } => self.hurry(seat, Signal::KILL),
             }
         }
+        if let Some(uplink) = self.uplink.as_mut().filter(|_| self.policy.has_rung()) {
+            uplink.ended(&self.node);
+        }
+    }
+
+    fn hurry(&mut self, seat: usize, signal: Signal) {
+        if let Some(uplink) = &mut self.uplink {
+            uplink.hurries(seat);
+        }
+        self.processes.signal(seat, signal);
     }
 }
 

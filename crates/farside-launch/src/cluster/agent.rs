@@ -1,0 +1,283 @@
+//! The agent: the head's stand-in on one node.
+
+mod preparation;
+
+use super::frames::Decoder;
+use super::link::{Break, Link, Stream};
+use super::messages::{Assignment, Down, Up};
+use super::uplink::Uplink;
+use crate::descendants::{self, fork, live_as};
+use crate::error::{Context, Error};
+use crate::output::{self, Shape};
+use crate::signals::{self, SignalSet};
+use crate::{poller, relay, supervisor};
+use farside_sys::job::Node;
+use preparation::Prepared;
+use rustix::event::{PollFd, PollFlags};
+use rustix::io::{Errno, fcntl_dupfd_cloexec, read};
+use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stdin, stdout};
+use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
+
+/// How long the head may take to send the assignment.
+const FIRST_LIMIT: Duration = Duration::from_secs(60);
+
+/// Serves the launcher that is on standard input and output, and gives the exit status. No
+/// descendant survives it.
+///
+/// The calling process must have only one thread, because this forks.
+pub fn serve() -> u8 {
+    let outcome = Agent::connect().and_then(Agent::serve);
+    descendants::kill_all(&[]);
+    outcome.map_or_else(|error| error.report(), |()| 0)
+}
+
+struct Agent {
+    link: Link<Up, Down>,
+    prepared: Option<Prepared>,
+    supervisor: Option<Supervisor>,
+    /// The head's silence means nothing: it is on this machine.
+    is_local: bool,
+    is_suspended: bool,
+    /// The cards of the first seats.
+    cards: Vec<Vec<u8>>,
+    has_joined: bool,
+}
+
+struct Supervisor {
+    pid: Pid,
+    signals: relay::Sender,
+    /// Closes when the supervisor exits.
+    news: OwnedFd,
+    inbox: Decoder,
+}
+
+impl Agent {
+    fn connect() -> Result<Self, Error> {
+        if stdin().is_terminal() {
+            return Err(Error::new(
+                "only oshrun starts an agent, and with no terminal",
+            ));
+        }
+        let _ = rustix::thread::set_name(c"farside-agent");
+        signals::restore_default(libc::SIGCHLD);
+        // Slurm sends these to every process of a job. They are for the PEs to act on.
+        SignalSet::watched().block();
+        descendants::adopt_orphans().cannot("adopt the job's orphans")?;
+        Ok(Self {
+            link: take_standard_streams().cannot("open the link to oshrun")?,
+            prepared: None,
+            supervisor: None,
+            is_local: false,
+            is_suspended: false,
+            cards: Vec::new(),
+            has_joined: false,
+        })
+    }
+
+    fn serve(mut self) -> Result<(), Error> {
+        loop {
+            self.wait().cannot("watch the job")?;
+            let mut orders = Vec::new();
+            let mut state = self.link.pump(&mut orders);
+            for order in orders {
+                if let Err(error) = self.obey(order) {
+                    self.link.send(&Up::Failed(error));
+                }
+            }
+            if let Err(error) = self.collect_cards().and_then(|()| self.hear_supervisor()) {
+                self.link.send(&Up::Failed(error));
+            }
+            let now = Instant::now();
+            if self.is_local || self.is_suspended {
+                self.link.lease.renew(now);
+            }
+            state = state.and_then(|()| self.link.tick(now));
+            match state {
+                Ok(()) => self.link.flush(),
+                Err(Break::Closed) => return Ok(()),
+                Err(Break::Silent(limit)) => {
+                    return Err(Error::new(format!(
+                        "oshrun was silent for {limit:?}, so this node killed its PEs"
+                    )));
+                }
+                Err(_) => return Err(Error::new("the link from oshrun is garbled")),
+            }
+        }
+    }
+
+    fn wait(&self) -> io::Result<()> {
+        let mut fds: Vec<_> = self.link.interests().collect();
+        fds.extend(
+            self.supervisor
+                .iter()
+                .map(|s| PollFd::new(&s.news, PollFlags::IN)),
+        );
+        fds.extend(
+            self.node()
+                .map(|node| PollFd::from_borrowed_fd(node.mail(), PollFlags::IN)),
+        );
+        poller::poll_for(&mut fds, self.link.lease.beat())
+    }
+
+    fn node(&self) -> Option<&Node> {
+        self.prepared.as_ref().map(|prepared| &prepared.node)
+    }
+
+    fn obey(&mut self, order: Down) -> Result<(), Error> {
+        match order {
+            Down::Prepare(assignment) => self.prepare(*assignment)?,
+            Down::Start => self.start()?,
+            Down::Signal(signal) => {
+                self.is_suspended = signal == libc::SIGTSTP;
+                if let Some(supervisor) = &mut self.supervisor {
+                    supervisor.signals.send(signal, false);
+                }
+            }
+            Down::Cards(cards) => {
+                let written = self.node().map(|node| node.write_cards(&cards));
+                written.transpose().cannot("publish the PEs' addresses")?;
+            }
+            Down::End(ending) => {
+                if let Some(node) = self.node() {
+                    node.claim_ending(ending);
+                    node.ring();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn prepare(&mut self, assignment: Assignment) -> Result<(), Error> {
+        self.is_local = assignment.is_local;
+        self.link.set_limit(assignment.silence_limit);
+        let prepared = Prepared::new(assignment)?;
+        self.link.send(&Up::Ready(prepared.plan.bindings.clone()));
+        self.prepared = Some(prepared);
+        Ok(())
+    }
+
+    fn start(&mut self) -> Result<(), Error> {
+        let Some(prepared) = &self.prepared else {
+            return Err(Error::new("oshrun gave no assignment"));
+        };
+        let streams = open_streams(&mut self.link, prepared.output);
+        let [input, output, errors] = streams.cannot("make pipes for the output")?;
+        let (signals, orders) = relay::open().cannot("make a pipe")?;
+        let (news, uplink) = output::pipe().cannot("make a pipe")?;
+        // SAFETY: `serve` requires one thread.
+        let Some(pid) = unsafe { fork() }.cannot("start the supervisor")? else {
+            let Prepared { plan, node, .. } = self.prepared.take().expect("it was just there");
+            self.link.close_streams();
+            drop((signals, news));
+            live_as(c"farside-node", || {
+                let mut uplink = Uplink::new(uplink.into());
+                let redirected = dup2_stdin(input)
+                    .and(dup2_stdout(output))
+                    .and(dup2_stderr(errors));
+                match redirected.cannot("redirect the output") {
+                    Ok(()) => supervisor::run_linked(&plan, node, orders, &mut uplink),
+                    Err(error) => uplink.failed(error),
+                }
+                0
+            })
+        };
+        self.supervisor = Some(Supervisor {
+            pid,
+            signals,
+            news,
+            inbox: Decoder::default(),
+        });
+        Ok(())
+    }
+
+    fn collect_cards(&mut self) -> Result<(), Error> {
+        let Some(Prepared { node, .. }) = &self.prepared else {
+            return Ok(());
+        };
+        if read(node.mail(), &mut [0; 8]).is_err() {
+            return Ok(());
+        }
+        if !std::mem::replace(&mut self.has_joined, true) {
+            self.link.send(&Up::Joined);
+        }
+        while self.cards.len() < node.seats().len() {
+            let card = node.posted_card(self.cards.len() as u32);
+            let Some(card) = card.cannot("read a PE's address")? else {
+                break;
+            };
+            self.cards.push(card);
+            if self.cards.len() == node.seats().len() {
+                self.link.send(&Up::Cards(self.cards.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    fn hear_supervisor(&mut self) -> Result<(), Error> {
+        let Some(supervisor) = &mut self.supervisor else {
+            return Ok(());
+        };
+        let mut buffer = [0; 16 << 10];
+        match read(&supervisor.news, &mut buffer) {
+            Err(Errno::AGAIN | Errno::INTR) => {}
+            Ok(0) | Err(_) => return self.bury_supervisor(),
+            Ok(len) => supervisor.inbox.feed(&buffer[..len]),
+        }
+        while let Ok(Some(message)) = supervisor.inbox.next() {
+            self.link.send(&message);
+        }
+        Ok(())
+    }
+
+    fn bury_supervisor(&mut self) -> Result<(), Error> {
+        let pid = self.supervisor.take().map(|supervisor| supervisor.pid);
+        let end = waitpid(pid, WaitOptions::empty()).cannot("wait for the supervisor")?;
+        if let Some(signal) = end.and_then(|(_, end)| end.terminating_signal()) {
+            let text = format!("its supervisor was killed by {}", signals::describe(signal));
+            self.link
+                .send(&Up::Failed(Error::with_status(128 + signal as u8, text)));
+            self.link.flush();
+            descendants::kill_all(&[]);
+        }
+        self.link.send(&Up::Over);
+        Ok(())
+    }
+}
+
+/// Makes a link of standard input and output, which nothing else may then use.
+fn take_standard_streams() -> io::Result<Link<Up, Down>> {
+    // `srun --unbuffered` gives a terminal.
+    if let Ok(mut modes) = tcgetattr(stdout()) {
+        modes.make_raw();
+        tcsetattr(stdout(), OptionalActions::Now, &modes)?;
+    }
+    let (reader, writer) = (
+        fcntl_dupfd_cloexec(stdin(), 3)?,
+        fcntl_dupfd_cloexec(stdout(), 3)?,
+    );
+    let nothing = File::options().read(true).write(true).open("/dev/null")?;
+    dup2_stdin(&nothing)?;
+    dup2_stdout(&nothing)?;
+    Link::to_head(reader, writer, FIRST_LIMIT)
+}
+
+/// Gives the supervisor's three standard streams, which `link` connects to the launcher's.
+fn open_streams(link: &mut Link<Up, Down>, shape: Shape) -> io::Result<[OwnedFd; 3]> {
+    let (input, feed) = io::pipe()?;
+    link.write_to(Stream::Input, feed.into())?;
+    let (reader, output) = shape.open_output()?;
+    link.read_from(Stream::Output, reader);
+    let errors = if shape.is_one_file {
+        output.try_clone()?
+    } else {
+        let (reader, errors) = output::pipe()?;
+        link.read_from(Stream::Error, reader);
+        errors
+    };
+    Ok([input.into(), output, errors])
+}

@@ -1,0 +1,120 @@
+//! Everything that a node can do, and find wrong, before any PE of the job starts.
+
+use crate::cluster::messages::{Assignment, Placement};
+use crate::error::{Context, Error};
+use crate::output::Shape;
+use crate::placement;
+use crate::program::Program;
+use crate::signals::{self, RELAYED, SignalSet};
+use crate::supervisor::Plan;
+use crate::topology::Topology;
+use farside_sys::job::Node;
+use farside_sys::roster::Cluster;
+use rustix::fs::{MemfdFlags, Mode, memfd_create};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::path::PathBuf;
+use std::{env, iter};
+
+pub struct Prepared {
+    pub plan: Plan,
+    pub node: Node,
+    pub output: Shape,
+    _executable: Option<File>,
+}
+
+impl Prepared {
+    /// Also gives this process the folder, mask and ignored signals that the PEs are to inherit.
+    pub fn new(mut assignment: Assignment) -> Result<Self, Error> {
+        let folder = &assignment.folder;
+        env::set_current_dir(folder)
+            .cannot(&format!("enter the working folder {}", folder.display()))?;
+        rustix::process::umask(Mode::from_raw_mode(assignment.umask));
+        for signal in RELAYED {
+            match assignment.ignored_signals.contains(&signal) {
+                true => signals::ignore(signal),
+                false => signals::restore_default(signal),
+            }
+        }
+
+        let executable = assignment
+            .executable
+            .take()
+            .map(|bytes| keep_in_memory(&bytes));
+        let executable = executable
+            .transpose()
+            .cannot("keep the program in memory")?;
+        if let Some((_, path)) = &executable {
+            assignment.command[0] = path.into();
+        }
+        let program = Program::find(&assignment.command, &assignment.variables)?;
+        program.check()?;
+
+        let cluster = cluster(&assignment);
+        let pes: Vec<u32> = assignment.nodes[assignment.this_node as usize]
+            .1
+            .clone()
+            .collect();
+        let node = Node::create(&pes).cannot("create the job's shared memory")?;
+        if assignment.nodes.len() > 1 {
+            node.write_cluster(&cluster)
+                .cannot("write the job's roster")?;
+        }
+        let bindings = match assignment.placement {
+            Placement::Shared { bindings, .. } => bindings,
+            Placement::Own {
+                cpus_per_pe,
+                bind_to,
+            } => {
+                let topology = Topology::discover().cannot("find the available CPUs")?;
+                placement::bind(&topology, pes.len(), cpus_per_pe, bind_to)
+            }
+        };
+        Ok(Self {
+            plan: Plan {
+                program,
+                job_pes: cluster.node_of.len() as u32,
+                bindings,
+                tag_output: assignment.tag_output,
+                has_terminal: false,
+                signal_mask: SignalSet::of(&[]),
+            },
+            node,
+            output: assignment.output,
+            _executable: executable.map(|(file, _)| file),
+        })
+    }
+}
+
+fn cluster(assignment: &Assignment) -> Cluster {
+    let nodes = &assignment.nodes;
+    let holders = (0..)
+        .zip(nodes)
+        .flat_map(|(index, (_, pes))| iter::repeat_n(index, pes.len()));
+    let node_of: Vec<u32> = holders.collect();
+    let (loopback, machine_pes, machine_cpus) = match assignment.placement {
+        Placement::Shared { cpus, .. } => (true, node_of.len(), cpus),
+        Placement::Own { .. } => (false, nodes[assignment.this_node as usize].1.len(), 0),
+    };
+    Cluster {
+        secret: assignment.secret,
+        names: nodes.iter().map(|(name, _)| name.clone()).collect(),
+        node_of,
+        this_node: assignment.this_node,
+        loopback,
+        machine_pes: machine_pes as u32,
+        machine_cpus,
+    }
+}
+
+/// Gives a file that vanishes with this process, and a path by which its descendants can run it.
+fn keep_in_memory(executable: &[u8]) -> io::Result<(File, PathBuf)> {
+    // Kernels before 6.3 reject the EXEC flag, and later ones may demand it.
+    let mut file: File = memfd_create("program", MemfdFlags::CLOEXEC | MemfdFlags::EXEC)
+        .or_else(|_| memfd_create("program", MemfdFlags::CLOEXEC))?
+        .into();
+    file.write_all(executable)?;
+    let path = fs::canonicalize("/proc/self")?.join(format!("fd/{}", file.as_raw_fd()));
+    Ok((file, path))
+}
