@@ -8,7 +8,8 @@ use farside_tests::tools::probed;
 use farside_tests::{root, target_dir};
 use std::path::{self, Path, PathBuf};
 
-const PEERS: [&str; 2] = ["openmpi4", "openmpi5"];
+const NODE_PEERS: &[&str] = &["openmpi4", "openmpi5"];
+const NETWORK_PEERS: &[&str] = &["openmpi5-tcp"];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -34,6 +35,8 @@ enum Section {
     Node,
     /// Eight PEs
     Crowded,
+    /// Two PEs on two virtual nodes, over TCP
+    Network,
     /// The library's own memory at 64 PEs
     Memory,
 }
@@ -46,8 +49,9 @@ pub fn run(options: &Options) -> Result<()> {
     let mut all_met = true;
     for section in sections {
         all_met &= match section {
-            Section::Node => compare("node", options)?,
-            Section::Crowded => compare("crowded", options)?,
+            Section::Node => compare("node", "", NODE_PEERS, options)?,
+            Section::Crowded => compare("crowded", "", NODE_PEERS, options)?,
+            Section::Network => compare("network", " --virtual-nodes 2", NETWORK_PEERS, options)?,
             Section::Memory => memory::measure()?,
         };
         println!();
@@ -57,14 +61,15 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 /// Prints the table for a section of `bench/goals.toml`, and says whether its goals are met.
-fn compare(section: &str, options: &Options) -> Result<bool> {
+/// `flags` follow our launcher's name.
+fn compare(section: &str, flags: &str, names: &[&str], options: &Options) -> Result<bool> {
     let python = probed("Python 3.11", &["python3"], "python3 -c 'import tomllib'");
     packages::require(&[python])?;
-    let peers = install_peers(options)?;
+    let peers = install_peers(names, options)?;
     let mut compare = command(root().join("bench/compare"));
     let [cc, run] = ["oshcc", "oshrun"].map(farside_tests::command);
-    compare.arg(implementation("farside", &cc, &run)?);
-    for peer in PEERS {
+    compare.arg(implementation("farside", &cc, &run)? + flags);
+    for peer in names {
         let [cc, run] = ["cc", "run"].map(|tool| peers.join(format!("{peer}-{tool}")));
         compare.arg(implementation(peer, &cc, &run)?);
     }
@@ -88,13 +93,13 @@ fn implementation(name: &str, compiler: &Path, launcher: &Path) -> Result<String
     ))
 }
 
-fn install_peers(options: &Options) -> Result<PathBuf> {
+fn install_peers(names: &[&str], options: &Options) -> Result<PathBuf> {
     let folder = match &options.peers {
         Some(folder) => path::absolute(folder)?,
         None => target_dir().join("peers"),
     };
     let is_there = |peer: &&str| folder.join(format!("{peer}-run")).exists();
-    if !PEERS.iter().all(is_there) {
+    if !names.iter().all(is_there) {
         process::run(command(root().join("bench/install-peers")).arg(&folder))?;
     }
     Ok(folder)
