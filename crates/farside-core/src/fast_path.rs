@@ -1,25 +1,24 @@
 //! The table that inline code in programs reads. Its C twin is `farside/fast_path.h`.
 
-use crate::space::Space;
+use crate::space::{Place, Region, Space};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::AtomicUsize;
 
-const VERSION: u32 = 1;
+const VERSION: usize = 1;
+/// The bit of an address that chooses between the table's first two regions.
+const REGION_BIT: u32 = 45;
+const SPARE_REGION: usize = 2;
 
 #[repr(C)]
 pub struct FastPath {
-    version: AtomicU32,
-    pes: AtomicU32,
-    peers: AtomicUsize,
-    heap_start: AtomicUsize,
-    heap_size: AtomicUsize,
-    globals_start: AtomicUsize,
-    globals_size: AtomicUsize,
-    more_globals_offset: AtomicUsize,
-    more_globals_size: AtomicUsize,
+    version: AtomicUsize,
+    pes: AtomicUsize,
+    start: [AtomicUsize; 3],
+    size: [AtomicUsize; 3],
+    views: [AtomicUsize; 3],
     all_direct: AtomicUsize,
-    reserve: [AtomicUsize; 7],
+    reserve: [AtomicUsize; 4],
 }
 
 const _: () = assert!(
@@ -36,32 +35,64 @@ pub(crate) fn register(table: &'static FastPath, intercepted: Intercepted) {
     let _ = TABLE.set((table, intercepted));
 }
 
-pub(crate) fn open(space: &'static Space) {
+fn region_at(address: usize) -> usize {
+    address >> REGION_BIT & 1
+}
+
+/// Where every PE asks for its own heap, so that pointers into it normally agree between PEs. It is
+/// in the other region from the globals, aligned to any heap's size, and clear of the sanitizers'
+/// shadow memory.
+pub(crate) fn heap_address(globals: usize) -> usize {
+    1 << (REGION_BIT as usize + region_at(globals))
+}
+
+/// Fills the table. Whatever finds no room in it is still reached through the library.
+pub(crate) fn open(space: &Space, pes: u32) {
     let Some((table, _)) = TABLE.get().filter(|(_, intercepted)| !intercepted()) else {
         return;
     };
-    table.peers.store(space.peers().as_ptr() as usize, Relaxed);
-    table.heap_start.store(space.heap().start, Relaxed);
-    // The linker starts the first segment mid-page, and the views start at its first variable.
-    if let Some((first, more)) = space.globals().split_first() {
-        table.globals_start.store(first.start, Relaxed);
-        table.globals_size.store(first.len(), Relaxed);
-        if let Some(second) = more.first() {
-            table
-                .more_globals_offset
-                .store(second.start - first.start, Relaxed);
-            table.more_globals_size.store(second.len(), Relaxed);
+    let enter = |region: usize, place: Place, size: usize| {
+        // Programs may hold on to the array, so it is made once and never freed.
+        if table.views[region].load(Relaxed) == 0 {
+            let views = (0..pes).map(|pe| space.view(place, pe).map_or(0, |view| view as usize));
+            table.views[region].store(Vec::from_iter(views).leak().as_ptr() as usize, Relaxed);
+            table.start[region].store(space.own(place) as usize, Relaxed);
+            table.size[region].store(size, Relaxed);
         }
+    };
+    enter(
+        region_at(space.heap().start),
+        Place {
+            region: Region::Heap,
+            offset: 0,
+        },
+        0,
+    );
+    for segment in space.globals() {
+        let usual = region_at(segment.start);
+        let region = if [0, segment.start].contains(&table.start[usual].load(Relaxed)) {
+            usual
+        } else {
+            SPARE_REGION
+        };
+        enter(
+            region,
+            Place {
+                region: Region::Globals,
+                offset: segment.start - space.globals()[0].start,
+            },
+            segment.len(),
+        );
     }
     table
         .all_direct
-        .store(space.is_all_direct().into(), Relaxed);
-    table.pes.store(space.peers().len() as u32, Release);
+        .store((0..pes).all(|pe| space.is_neighbour(pe)).into(), Relaxed);
+    table.pes.store(pes as usize, Release);
 }
 
-pub(crate) fn set_heap_size(size: usize) {
+pub(crate) fn set_heap_size(start: usize, size: usize) {
     if let Some((table, _)) = TABLE.get() {
-        table.heap_size.store(size, Relaxed);
+        table.size[region_at(start)].store(size, Relaxed);
     }
 }
 

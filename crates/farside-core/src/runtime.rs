@@ -101,9 +101,9 @@ impl Runtime {
     }
 
     /// Lets inline code in, and prints what the settings ask for.
-    pub(crate) fn open(&'static self) {
+    pub(crate) fn open(&self) {
         if self.settings.inline {
-            fast_path::open(&self.space);
+            fast_path::open(&self.space, self.n_pes());
         }
         if self.my_pe() == 0 && (self.settings.print_version || self.settings.print_info) {
             let settings = if self.settings.print_info {

@@ -10,14 +10,9 @@ use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// Where every PE asks for its own heap, so that pointers into it normally agree between PEs. It is
-/// aligned to the largest heap, and clear of the sanitizers' shadow memory.
-const HEAP_ADDRESS: usize = 0x2000_0000_0000;
-
-/// Where a PE's heap and first global variable are mapped here, or 0. Inline code reads this.
-#[repr(C)]
+/// Where a PE's heap and first global variable are mapped here, or 0.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Peer {
+struct Peer {
     heap: usize,
     globals: usize,
 }
@@ -92,7 +87,7 @@ impl Space {
                 .map_err(Error::system("map the node's symmetric memory"))
         };
         let heap_offset = layout::HEAPS + u64::from(process.index) * heap_span as u64;
-        let heap = map(heap_offset, heap_span, HEAP_ADDRESS)?;
+
         let globals: Box<[_]> = process
             .image
             .writable
@@ -100,6 +95,12 @@ impl Space {
             .map(|segment| segment.addresses.clone())
             .collect();
         let first_global = globals.first().map_or(0, |segment| segment.start);
+
+        let heap = map(
+            heap_offset,
+            heap_span,
+            fast_path::heap_address(first_global),
+        )?;
 
         let mut peers = vec![Peer::default(); process.pes as usize];
         let mut windows = Vec::new();
@@ -279,14 +280,6 @@ impl Space {
         self.peers[pe as usize].heap != 0
     }
 
-    pub fn peers(&self) -> &[Peer] {
-        &self.peers
-    }
-
-    pub fn is_all_direct(&self) -> bool {
-        self.peers.iter().all(|peer| peer.heap != 0)
-    }
-
     pub fn globals(&self) -> &[Range<usize>] {
         &self.globals
     }
@@ -308,7 +301,7 @@ impl Space {
 
     pub fn set_heap_top(&self, top: usize) {
         self.heap_top.store(top, Relaxed);
-        fast_path::set_heap_size(top);
+        fast_path::set_heap_size(self.heap.start(), top);
     }
 
     /// Gives whole pages of the heap back to the system. They read as zeros afterwards.

@@ -29,48 +29,44 @@ FARSIDE_HELPER const struct farside_fast_path *farside_table(void) {
     return farside_address;
 }
 
-FARSIDE_HELPER int farside_within(uintptr_t farside_offset, size_t farside_bytes,
-                                  uintptr_t farside_size) {
-    return farside_offset < farside_size &&
-           (farside_bytes == 1 || FARSIDE_LIKELY(farside_offset + farside_bytes <= farside_size));
+FARSIDE_HELPER int farside_within(const struct farside_fast_path *farside_path,
+                                  uintptr_t farside_region, const volatile void *farside_object,
+                                  size_t farside_bytes, uintptr_t *farside_offset) {
+    const uintptr_t farside_size = farside_path->farside_size[farside_region];
+    *farside_offset = FARSIDE_NUMBER(farside_object) - farside_path->farside_start[farside_region];
+    return FARSIDE_LIKELY(*farside_offset < farside_size) &&
+           (farside_bytes == 1 || FARSIDE_LIKELY(*farside_offset + farside_bytes <= farside_size));
 }
 
-FARSIDE_HELPER int farside_within_globals(const struct farside_fast_path *farside_path,
-                                          uintptr_t farside_offset, size_t farside_bytes) {
-    return FARSIDE_LIKELY(
-               farside_within(farside_offset, farside_bytes, farside_path->farside_globals_size)) ||
-           farside_within(farside_offset - farside_path->farside_more_globals_offset, farside_bytes,
-                          farside_path->farside_more_globals_size);
+/* Finds the region that holds an object and its offset there, if one does. */
+FARSIDE_HELPER int farside_locate(const struct farside_fast_path *farside_path,
+                                  const volatile void *farside_object, size_t farside_bytes,
+                                  uintptr_t *farside_region, uintptr_t *farside_offset) {
+    *farside_region = FARSIDE_NUMBER(farside_object) >> FARSIDE_REGION_BIT & 1;
+    if (FARSIDE_LIKELY(farside_within(farside_path, *farside_region, farside_object, farside_bytes,
+                                      farside_offset)))
+        return 1;
+    *farside_region = 2;
+    return farside_within(farside_path, 2, farside_object, farside_bytes, farside_offset);
 }
 
 FARSIDE_HELPER int farside_numbers_like_world(shmem_ctx_t farside_ctx) {
     return (FARSIDE_NUMBER(farside_ctx) & 1) != 0;
 }
 
-/* The peers as pairs of pointers, which x86 indexes without a shift. */
-FARSIDE_HELPER char *const *farside_views(const struct farside_fast_path *farside_path) {
-    return FARSIDE_REINTERPRET(char *const *, farside_path->farside_peers);
-}
-
 /* Sets *farside_target to where this process sees a PE's copy of an object, if it does. */
 FARSIDE_HELPER int farside_reach(shmem_ctx_t farside_ctx, const void *farside_object,
                                  size_t farside_bytes, int farside_pe, void **farside_target) {
     const struct farside_fast_path *const farside_path = farside_table();
-    const uint32_t farside_index = FARSIDE_CAST(uint32_t, farside_pe);
-    uintptr_t farside_offset;
+    const uintptr_t farside_index = FARSIDE_CAST(uint32_t, farside_pe);
+    uintptr_t farside_region, farside_offset;
     char *farside_view;
     if (FARSIDE_UNLIKELY(!farside_numbers_like_world(farside_ctx) ||
-                         farside_index >= farside_path->farside_pes))
+                         farside_index >= farside_path->farside_pes) ||
+        !farside_locate(farside_path, farside_object, farside_bytes, &farside_region,
+                        &farside_offset))
         return 0;
-    farside_offset = FARSIDE_NUMBER(farside_object) - farside_path->farside_heap_start;
-    if (farside_within(farside_offset, farside_bytes, farside_path->farside_heap_size)) {
-        farside_view = farside_views(farside_path)[2 * farside_index];
-    } else {
-        farside_offset = FARSIDE_NUMBER(farside_object) - farside_path->farside_globals_start;
-        if (FARSIDE_UNLIKELY(!farside_within_globals(farside_path, farside_offset, farside_bytes)))
-            return 0;
-        farside_view = (farside_views(farside_path) + 1)[2 * farside_index];
-    }
+    farside_view = farside_path->farside_views[farside_region][farside_index];
     if (FARSIDE_UNLIKELY(!farside_view))
         return 0;
     *farside_target = farside_view + farside_offset;
@@ -118,7 +114,8 @@ FARSIDE_HELPER int farside_reach_small(shmem_ctx_t farside_ctx, const void *fars
                                        void **farside_target) {
     if (!__builtin_constant_p(farside_count) || farside_count - 1 >= 64 / farside_width ||
         FARSIDE_UNLIKELY(!farside_local) ||
-        !farside_reach(farside_ctx, farside_remote, farside_count * farside_width, farside_pe,
+        !farside_reach(farside_ctx, farside_remote,
+                       farside_count == 1 ? 1 : farside_count * farside_width, farside_pe,
                        farside_target))
         return 0;
     /* Hides that the target is the last call's, so that a loop that polls reads it every time. */
@@ -192,11 +189,10 @@ FARSIDE_HELPER int farside_reach_small(shmem_ctx_t farside_ctx, const void *fars
 
 FARSIDE_HELPER int farside_may_poll(const void *farside_variable, size_t farside_bytes) {
     const struct farside_fast_path *const farside_path = farside_table();
-    const uintptr_t farside_address = FARSIDE_NUMBER(farside_variable);
-    return FARSIDE_LIKELY(farside_path->farside_pes && farside_address % farside_bytes == 0) &&
-           (farside_address - farside_path->farside_heap_start < farside_path->farside_heap_size ||
-            farside_within_globals(farside_path,
-                                   farside_address - farside_path->farside_globals_start, 1));
+    uintptr_t farside_region, farside_offset;
+    return FARSIDE_LIKELY(farside_path->farside_pes &&
+                          FARSIDE_NUMBER(farside_variable) % farside_bytes == 0) &&
+           farside_locate(farside_path, farside_variable, 1, &farside_region, &farside_offset);
 }
 
 FARSIDE_HELPER int farside_holds(int farside_comparison, int farside_less, int farside_equal) {

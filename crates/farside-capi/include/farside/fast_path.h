@@ -10,28 +10,24 @@
 extern "C" {
 #endif
 
-/* Where a PE's memory is mapped in this process. Both are null for a PE on another node. */
-struct farside_peer {
-    char *farside_heap;
-    char *farside_globals;
-};
+/* Symmetric memory has up to three regions. This bit of an address chooses between the first two,
+ * which are normally the heap and the globals, so that neither costs a branch. The third is for
+ * the second segment of globals that -mcmodel=medium makes. */
+#define FARSIDE_REGION_BIT 45
 
 /* Copy relocation fixes this structure's size in every program, so it can only grow into its
  * reserve. All zero sends every call to the library. */
 struct farside_fast_path {
-    uint32_t farside_version;
-    /* The length of farside_peers, or 0 while the library must see every call. */
-    uint32_t farside_pes;
-    const struct farside_peer *farside_peers;
-    /* The allocated part of the symmetric heap. */
-    uintptr_t farside_heap_start, farside_heap_size;
-    /* The executable's first writable segment. */
-    uintptr_t farside_globals_start, farside_globals_size;
-    /* Its second one (-mcmodel=medium), as an offset from farside_globals_start. */
-    uintptr_t farside_more_globals_offset, farside_more_globals_size;
-    /* Nonzero if every PE is in the table, so that fence and quiet are processor fences. */
+    uintptr_t farside_version;
+    /* The number of PEs, or 0 while the library must see every call. */
+    uintptr_t farside_pes;
+    /* For each region, its addresses in this PE. */
+    uintptr_t farside_start[3], farside_size[3];
+    /* For each region and PE, where that copy is mapped here, or null on another node. */
+    char *const *farside_views[3];
+    /* Nonzero if every PE is on this node, so that fence and quiet are processor fences. */
     uintptr_t farside_all_direct;
-    uintptr_t farside_reserve[7];
+    uintptr_t farside_reserve[4];
 };
 
 extern struct farside_fast_path farside_fast_path;
