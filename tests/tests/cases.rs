@@ -1,7 +1,7 @@
 //! Corners that OpenSHMEM libraries are known to get wrong. Each has a minimal program, followed by
 //! tests of its whole kind. Zero lengths are in the conformance suite, which tries every routine.
 
-use farside_tests::{Job, Outcome, PE_COUNTS, program, source};
+use farside_tests::{Job, Outcome, PE_COUNTS, program, requires, source};
 use std::fs;
 
 fn job(name: &str, pes: usize) -> Job {
@@ -15,12 +15,19 @@ fn run_as_annotated(name: &str) {
     let words = line.expect("the case has a run line").split(' ');
     let value = |key| words.clone().find_map(|word| word.strip_prefix(key));
 
-    let mut job = job(name, value("pes=").unwrap().parse().unwrap());
+    let pes = value("pes=").unwrap().parse().unwrap();
+    let mut job = job(name, pes);
     if let Some((variable, setting)) = value("env=").and_then(|word| word.split_once('=')) {
         job = job.env(variable, setting);
     }
     let status = value("exit=").map_or(0, |status| status.parse().unwrap());
     job.run().assert_status(status);
+
+    requires!("libfabric");
+    for nodes in 2..=pes.min(3) {
+        let spread = job.clone().flags(["--virtual-nodes", &nodes.to_string()]);
+        spread.run().assert_status(status);
+    }
 }
 
 macro_rules! minimal_cases {

@@ -1,6 +1,6 @@
 //! OpenSHMEM 1.6, routine by routine. The checks are in `programs/conformance`.
 
-use farside_tests::{Build, Job, PE_COUNTS, Program, prefix};
+use farside_tests::{Build, Job, PE_COUNTS, Program, prefix, requires};
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 
@@ -23,6 +23,20 @@ fn launch(program: &Program, pes: usize, flags: &[&str]) {
         .assert(outcome.sorted_lines() == expected, "every PE to pass");
 }
 
+/// PEs and nodes: one PE a node, several, and an uneven split over a number that is no power of 2.
+const CLUSTERS: [(usize, &str); 3] = [(2, "2"), (4, "2"), (5, "3")];
+
+fn check_across_nodes(topic: &str) {
+    requires!("libfabric");
+    let program = build(topic, INLINE);
+    for (pes, nodes) in CLUSTERS {
+        launch(&program, pes, &["--virtual-nodes", nodes]);
+    }
+    for mode in ["FARSIDE_RDMA=off", "FARSIDE_BASIC_REGISTRATION=on"] {
+        launch(&program, 2, &["--virtual-nodes", "2", "-x", mode]);
+    }
+}
+
 fn check(topic: &str, optimisation: &str) {
     let program = build(topic, optimisation);
     for pes in PE_COUNTS {
@@ -43,6 +57,11 @@ macro_rules! topics {
             #[test]
             fn library() {
                 super::check(stringify!($topic), super::LIBRARY);
+            }
+
+            #[test]
+            fn across_nodes() {
+                super::check_across_nodes(stringify!($topic));
             }
         })+
     };

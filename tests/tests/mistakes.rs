@@ -1,6 +1,6 @@
 //! A mistake ends the job with one message that names the PE, the routine, the line and the cause.
 
-use farside_tests::{Build, Job, Outcome, Program, program, source};
+use farside_tests::{Build, Job, Outcome, Program, program, requires, source};
 
 const ARGUMENTS: &str = "mistakes/arguments.c";
 const TOGETHER: &str = "mistakes/together.c";
@@ -291,5 +291,60 @@ fn slow_programs_are_not_accused() {
     ];
     for job in names.map(|name| together(name, 3).spawn()) {
         job.wait().assert_success().assert_quiet();
+    }
+}
+
+fn across_nodes(job: Job) -> Outcome {
+    job.flags(["--virtual-nodes", "2"]).run()
+}
+
+#[test]
+fn mistakes_across_nodes_get_one_message_too() {
+    requires!("libfabric");
+    for (name, cause) in [
+        ("everyone", "out of range"),
+        ("past heap", "leaves symmetric memory"),
+        ("unheld lock", "is not held"),
+        ("segfault", "PE 3 crashed with SIGSEGV"),
+    ] {
+        let outcome = across_nodes(Build::new(ARGUMENTS).flag("-O1").compile().job(4).arg(name));
+        assert_one_message(&outcome, &[&case(ARGUMENTS, name), cause]);
+    }
+    for (name, parts) in [
+        ("sizes", &["different sizes", "100", "200"][..]),
+        ("collectives", &["shmem_barrier_all", "shmem_long_fcollect"]),
+        (
+            "return",
+            &["shmem_barrier_all", "an exit without shmem_finalize"],
+        ),
+        ("exit", &["PE 1"]),
+        ("failure", &["PE 1", "status 3"]),
+    ] {
+        assert_one_message(&across_nodes(together(name, 2)), parts);
+    }
+}
+
+#[test]
+fn deadlocks_across_nodes() {
+    requires!("libfabric");
+    for (name, parts) in [
+        (
+            "flag",
+            &[
+                "PE 3: in shmem_long_wait_until",
+                "shmem_barrier_all",
+                &case(TOGETHER, "flag"),
+            ][..],
+        ),
+        ("locks", &["PEs 0, 3: in shmem_set_lock"]),
+    ] {
+        let outcome = across_nodes(together(name, 4));
+        assert_one_message(&outcome, parts);
+        outcome.assert_stderr_contains("deadlock");
+    }
+    for name in ["slow pe", "sleeping thread", "relay"] {
+        across_nodes(together(name, 3))
+            .assert_success()
+            .assert_quiet();
     }
 }
