@@ -25,19 +25,21 @@ const USE_OSHRUN: &str = "use a launcher that does, or oshrun";
 
 /// The variables in which launchers count the processes that they started, and what to do about
 /// each. `SLURM_NTASKS` is not one: a batch script has it too.
-const COUNTS: [(&str, &str); 7] = [
+const COUNTS: [(&str, &str); 6] = [
     ("PMI_SIZE", USE_OSHRUN),
     ("OMPI_COMM_WORLD_SIZE", USE_OSHRUN),
     ("MV2_COMM_WORLD_SIZE", USE_OSHRUN),
     ("FLUX_JOB_SIZE", USE_OSHRUN),
     ("JSM_NAMESPACE_SIZE", USE_OSHRUN),
-    ("PALS_LOCAL_SIZE", USE_OSHRUN),
     (
         SLURM_COUNT,
         "use `srun --mpi=pmix`, `srun --mpi=pmi2` or oshrun",
     ),
 ];
 const SLURM_COUNT: &str = "SLURM_STEP_NUM_TASKS";
+
+/// The variables in which launchers give a rank, and no count of the whole job.
+const RANKS: [&str; 3] = ["PMI_ID", "PALS_RANKID", "ALPS_APP_PE"];
 
 /// How to talk to the launcher.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +100,17 @@ impl Launch {
             let alone = job.starts_with("slurm.pmix.")
                 && (self.number(SLURM_COUNT) == Some(1) || self.is_typed_in_step());
             return Ok((!alone).then_some(Protocol::Pmix));
+        }
+        if let Some((variable, value)) = RANKS
+            .iter()
+            .find_map(|&name| Some((name, self.text(name)?)))
+        {
+            let advice = USE_OSHRUN;
+            return Err(Error::NoProtocol {
+                variable,
+                value,
+                advice,
+            });
         }
         // The first count is the innermost launcher's.
         let count = |&(name, advice)| Some((name, self.number(name)?, advice));
@@ -207,6 +220,9 @@ mod tests {
             let detect = |count| launch(&format!("{name}={count}"), 9, None).detect();
             assert!(detect(2).unwrap_err().to_string().contains(name));
             assert_eq!(detect(1).unwrap(), None);
+        }
+        for name in RANKS {
+            assert!(launch(&format!("{name}=0"), 9, None).detect().is_err());
         }
         let closed = launch(HYDRA, 9, None).detect();
         assert!(matches!(closed, Err(Error::ConnectionGone(_))));

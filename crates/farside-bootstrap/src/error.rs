@@ -7,8 +7,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
-        "this process is one of several that a launcher started ({variable}={value}), but the \
-         launcher offers neither PMIx nor PMI_FD, so they can't form a job: {advice}. \
+        "the launcher that started this process ({variable}={value}) offers neither PMIx nor \
+         PMI_FD, so its processes can't form a job: {advice}. \
          For independent jobs of one PE, put `oshrun -n 1` before the program"
     )]
     NoProtocol {

@@ -9,6 +9,7 @@ mod error;
 mod globals;
 mod greeting;
 mod launcher;
+mod mpi;
 mod peer;
 mod pmi;
 mod pmix;

@@ -2,11 +2,10 @@
 
 use crate::error::{Error, Result};
 use crate::launcher::{Client, PARTING_TIME};
+use crate::mpi;
 use crate::peer::Credentials;
 use connection::Connection;
 use farside_sys::roster::MAX_CARD_BYTES;
-use libloading::os::unix::Library;
-use std::ffi::c_int;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::sync::Arc;
@@ -71,7 +70,7 @@ pub(crate) struct Pmi {
 
 impl Pmi {
     pub fn connect(fd: RawFd, rank: u32) -> Result<Self> {
-        if mpi_says(b"PMPI_Finalized") || Credentials::of_peer(fd).is_err() {
+        if mpi::has_finalized() || Credentials::of_peer(fd).is_err() {
             return Err(Error::ConnectionGone(fd.to_string()));
         }
         let failed = Error::system("share the launcher's connection");
@@ -81,7 +80,7 @@ impl Pmi {
             connection: Connection::new(socket.map_err(&failed)?),
             users: AtomicU8::new(Shared::FARSIDE),
         });
-        if mpi_says(b"PMPI_Initialized") {
+        if mpi::has_initialized() {
             shared.add_user(Shared::MPI);
         } else {
             let version = " pmi_version=1 pmi_subversion=1";
@@ -187,17 +186,4 @@ fn refused(call: &'static str) -> impl Fn(io::Error) -> Error {
         call,
         cause: format!("{cause} (PMI-1)"),
     }
-}
-
-/// Asks the process's MPI, if it has one, a question that is allowed at any time.
-fn mpi_says(question: &[u8]) -> bool {
-    let mut answer = 0;
-    // SAFETY: `MPI_Initialized` and `MPI_Finalized` have this signature in every MPI.
-    unsafe {
-        if let Ok(ask) = Library::this().get::<unsafe extern "C" fn(*mut c_int) -> c_int>(question)
-        {
-            ask(&mut answer);
-        }
-    }
-    answer != 0
 }

@@ -1,8 +1,9 @@
 //! A PMIx client, on a library that is loaded at run time. The library counts its users, so an
-//! MPI in the same process shares the connection by itself.
+//! MPI in the same process can share the connection.
 
 use crate::error::{Error, Result};
 use crate::launcher::{Client, PARTING_TIME, locked};
+use crate::mpi;
 use farside_sys::threads::spawn_helper;
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
@@ -16,6 +17,7 @@ type Status = c_int;
 const SUCCESS: Status = 0;
 const OPERATION_SUCCEEDED: Status = -157;
 const RANK_WILDCARD: u32 = u32::MAX - 1;
+const RANK_INVALID: u32 = u32::MAX - 3;
 const SCOPE_GLOBAL: u8 = 3;
 const BOOL: u16 = 1;
 const UINT32: u16 = 14;
@@ -145,6 +147,8 @@ pub(crate) struct Pmix {
     api: Api,
     /// Stands for every rank of the job.
     job: Proc,
+    /// The library was also initialized on behalf of an MPI that may never start.
+    is_lent: bool,
 }
 
 impl Pmix {
@@ -164,7 +168,8 @@ impl Pmix {
         api.check("PMIx_Init", status)?;
         let rank = RANK_WILDCARD;
         let job = Proc { rank, ..me };
-        let this = Self { api, job };
+        let is_lent = initialize_for_open_mpi_5(&api);
+        let this = Self { api, job, is_lent };
         // SAFETY: the kind says which member is set.
         let size = this.read(rank, c"pmix.job.size", UINT32, |data| unsafe {
             data.uint32
@@ -245,7 +250,9 @@ impl Client for Pmix {
     fn leave(&self, also_for_mpi: bool) {
         /// More than Open MPI has.
         const MOST_USERS: usize = 8;
-        let (api, users) = (self.api, if also_for_mpi { MOST_USERS } else { 1 });
+        let mpi_is_active = || mpi::has_initialized() && !mpi::has_finalized();
+        let for_all = also_for_mpi || self.is_lent && !mpi_is_active();
+        let (api, users) = (self.api, if for_all { MOST_USERS } else { 1 });
         let _ = on_helper(PARTING_TIME, move || {
             for _ in 0..users {
                 // SAFETY: the library is finalized only while initialized, with no options.
@@ -260,6 +267,20 @@ impl Client for Pmix {
 
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         None
+    }
+}
+
+/// Open MPI 5 skips its own `PMIx_Init` if the library is initialized, and then fails for want of
+/// the name that the call would have given it. So if it has yet to start, make that call for it.
+fn initialize_for_open_mpi_5(api: &Api) -> bool {
+    let Some(name) = mpi::open_mpi_5_name().map(<*mut u8>::cast::<Proc>) else {
+        return false;
+    };
+    // SAFETY: the structure is longer than this, and is written only if it holds exactly the
+    // placeholder that it starts with, which also confirms the layout.
+    unsafe {
+        let is_blank = (*name).namespace == [0; _] && (*name).rank == RANK_INVALID;
+        is_blank && (api.init)(name, null(), 0) == SUCCESS
     }
 }
 

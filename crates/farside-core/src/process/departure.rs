@@ -6,8 +6,8 @@
 
 use super::{Process, launcher};
 use crate::error::{Error, Result};
-use crate::fork;
 use crate::lifecycle::locked;
+use crate::{fork, link};
 use farside_bootstrap::Launcher;
 use farside_sys::board::{Cause, Ending, Phase, Seat};
 use farside_sys::{process, threads};
@@ -23,6 +23,8 @@ pub(super) const FAILURE: u8 = 1;
 const COURTESY: Duration = Duration::from_secs(1);
 /// The time for the others to follow once the job is ending.
 const GRACE: Duration = Duration::from_secs(2);
+/// The time for other nodes to confirm that they know of the ending.
+const NEWS_DELAY: Duration = Duration::from_millis(500);
 /// A signal for the whole job reaches its PEs one by one, and none should blame another for it.
 const SIGNAL_SKEW: Duration = Duration::from_millis(200);
 
@@ -55,8 +57,7 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
 /// Parts from the launcher as the PE that ended the job.
 pub(super) fn abort(process: &Process, launcher: &Launcher, status: u8) {
     end_job(process, process.pe, status, None);
-    IS_RESPONSIBLE.store(true, Relaxed);
-    process.node.ring();
+    announce(process);
     depart(process, launcher, status);
 }
 
@@ -100,7 +101,13 @@ fn await_all_leaving(process: &Process, launcher: &Launcher, is_wanted: impl Fn(
         return launcher.await_all_leaving(is_wanted);
     }
     let is_gone = |seat: &Seat| seat.leaving_status().or(seat.exit_status()).is_some();
-    while !process.node.seats().iter().all(is_gone) {
+    poll_until(|| process.node.seats().iter().all(is_gone), is_wanted)
+}
+
+/// Says whether `is_done` came true while the wait `is_wanted`. The wait loop would refuse, now
+/// that the job is ending.
+fn poll_until(is_done: impl Fn() -> bool, is_wanted: impl Fn() -> bool) -> bool {
+    while !is_done() {
         if !is_wanted() {
             return false;
         }
@@ -116,10 +123,22 @@ pub(super) fn end_job(process: &Process, pe: u32, status: u8, deed: Option<&str>
         if let Some(deed) = deed {
             process::write_error(&format!("farside: PE {pe} {deed}\n"));
         }
-        IS_RESPONSIBLE.store(true, Relaxed);
         process.header().explained.store(true, Release);
-        process.node.ring();
+        announce(process);
     }
+}
+
+/// Tells this node and the others of the posted ending, once.
+fn announce(process: &Process) {
+    if IS_RESPONSIBLE.swap(true, Relaxed) {
+        return;
+    }
+    // The bell may make another thread exit, so the other nodes come first.
+    if let (Some(link), Some(ending)) = (link::current(), process.header().ending()) {
+        let (have_heard, start) = (link.spread(ending), Instant::now());
+        poll_until(have_heard, || start.elapsed() < NEWS_DELAY);
+    }
+    process.node.ring();
 }
 
 /// Starts a thread that waits for the next live seat's process to end, then for the one after, and
@@ -144,8 +163,7 @@ fn mourn(process: &Process, seat: &Seat) {
     if seat.leaving_status().is_none() {
         if process.header().ending().is_some_and(|end| end.pe == pe) {
             // It died before it had finished ending the job.
-            IS_RESPONSIBLE.store(true, Relaxed);
-            process.node.ring();
+            announce(process);
         } else if seat.phase() != Phase::Finalized && process.header().ending().is_none() {
             std::thread::sleep(SIGNAL_SKEW);
             let deed = "was killed by a signal, or called _exit, before shmem_finalize";
