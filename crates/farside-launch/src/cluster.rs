@@ -12,6 +12,7 @@ mod input;
 mod lease;
 mod link;
 mod messages;
+mod outbox;
 mod peer;
 mod starter;
 mod uplink;

@@ -4,7 +4,7 @@ mod preparation;
 
 use super::frames::Decoder;
 use super::link::{Break, Link, Stream};
-use super::messages::{Assignment, Down, Up};
+use super::messages::{Down, Job, Share, Up};
 use super::uplink::Uplink;
 use crate::descendants::{self, fork, live_as};
 use crate::error::{Context, Error};
@@ -23,7 +23,7 @@ use std::io::{self, IsTerminal};
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
-/// How long the head may take to send the assignment.
+/// How long the head may take to describe the job.
 const FIRST_LIMIT: Duration = Duration::from_secs(60);
 
 /// Serves the launcher that is on standard input and output, and gives the exit status. No
@@ -38,6 +38,8 @@ pub fn serve() -> u8 {
 
 struct Agent {
     link: Link<Up, Down>,
+    /// Until the node's share arrives.
+    job: Option<Box<Job>>,
     prepared: Option<Prepared>,
     supervisor: Option<Supervisor>,
     /// The head's silence means nothing: it is on this machine.
@@ -70,6 +72,7 @@ impl Agent {
         descendants::adopt_orphans().cannot("adopt the job's orphans")?;
         Ok(Self {
             link: take_standard_streams().cannot("open the link to oshrun")?,
+            job: None,
             prepared: None,
             supervisor: None,
             is_local: false,
@@ -130,7 +133,8 @@ impl Agent {
 
     fn obey(&mut self, order: Down) -> Result<(), Error> {
         match order {
-            Down::Prepare(assignment) => self.prepare(*assignment)?,
+            Down::Describe(job) => self.job = Some(job),
+            Down::Prepare(share) => self.prepare(share)?,
             Down::Start => self.start()?,
             Down::Signal(signal) => {
                 self.is_suspended = signal == libc::SIGTSTP;
@@ -152,19 +156,18 @@ impl Agent {
         Ok(())
     }
 
-    fn prepare(&mut self, assignment: Assignment) -> Result<(), Error> {
-        self.is_local = assignment.is_local;
-        self.link.set_limit(assignment.silence_limit);
-        let prepared = Prepared::new(assignment)?;
+    fn prepare(&mut self, share: Share) -> Result<(), Error> {
+        let job = self.job.take().ok_or_else(out_of_order)?;
+        self.is_local = share.is_local;
+        self.link.set_limit(job.silence_limit);
+        let prepared = Prepared::new(*job, share)?;
         self.link.send(&Up::Ready(prepared.plan.bindings.clone()));
         self.prepared = Some(prepared);
         Ok(())
     }
 
     fn start(&mut self) -> Result<(), Error> {
-        let Some(prepared) = &self.prepared else {
-            return Err(Error::new("oshrun gave no assignment"));
-        };
+        let prepared = self.prepared.as_ref().ok_or_else(out_of_order)?;
         let streams = open_streams(&mut self.link, prepared.output);
         let [input, output, errors] = streams.cannot("make pipes for the output")?;
         let (signals, orders) = relay::open().cannot("make a pipe")?;
@@ -247,6 +250,10 @@ impl Agent {
         self.link.send(&Up::Over);
         Ok(())
     }
+}
+
+fn out_of_order() -> Error {
+    Error::new("the messages from oshrun are out of order")
 }
 
 /// Makes a link of standard input and output, which nothing else may then use.

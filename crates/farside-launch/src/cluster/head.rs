@@ -1,22 +1,22 @@
 //! The head: it starts the agents, passes on what they have to share, and carries out the verdict.
 
 mod assignments;
+mod interruptions;
+mod news;
 mod voice;
 
-use super::input;
-use super::link::{Break, Stream};
-use super::messages::{Down, Outcome, Reason, Up};
+use super::link::{Break, Parcel, Stream};
+use super::messages::{Down, Outcome, Reason};
 use super::peer::Peer;
 use super::starter::Starter;
 use super::verdict::{Action, Event, Verdict};
 use crate::error::{Context, Error};
 use crate::layout::{Route, Site};
 use crate::output::Streams;
-use crate::placement::{self, Binding};
-use crate::signals::{self, Echoes, INTERRUPTS, STOPS, SignalSet};
+use crate::placement::Binding;
+use crate::signals::{Echoes, SignalSet};
 use crate::topology::Topology;
 use crate::{Options, descendants, poller, spawn};
-use assignments::Assignments;
 use farside_sys::board::{Cause, Ending};
 use rustix::event::{PollFd, PollFlags};
 use std::os::fd::OwnedFd;
@@ -29,8 +29,6 @@ const START_FACTOR: u32 = 12;
 const DESCRIPTORS_PER_NODE: u64 = 7;
 /// The time for ssh or srun to exit once its link is closed.
 const FAREWELL: Duration = Duration::from_secs(2);
-/// The time for the last output of an interrupted job to find a reader.
-const LAST_OUTPUT: Duration = Duration::from_secs(2);
 /// Stands in an ending that no PE caused.
 const NO_PE: u32 = u32::MAX;
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
@@ -86,7 +84,8 @@ impl Head {
         watched: SignalSet,
         signal_mask: SignalSet,
     ) -> Result<Self, Error> {
-        let assignments = Assignments::new(options, &sites, topology)?;
+        let job = Parcel::new(&Down::Describe(assignments::job(options, &sites)?));
+        let placement = assignments::placement(options, &sites, topology);
         let starter = Starter::new(options.rsh.as_deref())?;
         let (nodes, pes) = (sites.len(), sites.iter().map(|site| site.pes.len()).sum());
         let descriptor_limit = spawn::raise_descriptor_limit(nodes, "nodes", DESCRIPTORS_PER_NODE)?;
@@ -94,9 +93,10 @@ impl Head {
         let mut streams = Streams::new(false, false);
         let mut peers = Vec::new();
         for (index, site) in sites.into_iter().enumerate() {
-            let assignment = assignments.of(index, &site);
+            let share = Parcel::new(&Down::Prepare(assignments::share(index, &site, &placement)));
             let mut peer = Peer::start(site, &starter, start_limit, signal_mask, descriptor_limit)?;
-            peer.send(&Down::Prepare(assignment));
+            peer.post(&job);
+            peer.post(&share);
             let link = peer.link.as_mut().expect("it has just started");
             let step = "make pipes for the output";
             let pipes = streams.open_for_node(index == 0).cannot(step)?;
@@ -136,31 +136,6 @@ impl Head {
         let status = self.verdict.status();
         let is_whole = self.drain_output()?;
         Ok(if status == 0 && !is_whole { 1 } else { status })
-    }
-
-    /// Waits for the output to be written, and says whether all of it was.
-    fn drain_output(mut self) -> Result<bool, Error> {
-        self.hurry_if_interrupted();
-        let mut output = self.voice.into_forwarder();
-        loop {
-            let done = output.finish();
-            let mut fds = [
-                PollFd::new(&done, PollFlags::IN),
-                PollFd::new(&self.signals, PollFlags::IN),
-            ];
-            poller::poll_for(&mut fds, LONGEST_WAIT).cannot("forward the output")?;
-            if !fds[0].revents().is_empty() {
-                return Ok(output.join().cannot("forward the output")? && !self.has_lost_output);
-            }
-            match self.watched.take(Some(Duration::ZERO)) {
-                Some(signal) if INTERRUPTS.contains(&signal) && !self.echoes.is_echo(signal) => {
-                    return Ok(false);
-                }
-                Some(signal) if STOPS.contains(&signal) => signals::stop_self(signal),
-                _ if self.give_up.is_some_and(|at| at <= Instant::now()) => return Ok(false),
-                _ => {}
-            }
-        }
     }
 
     /// Waits for something to happen, or for a heartbeat's time, and deals with it.
@@ -246,117 +221,6 @@ impl Head {
         Ok(())
     }
 
-    fn hear(&mut self, index: usize, message: Up) -> Result<(), Error> {
-        match message {
-            Up::Ready(bindings) => self.welcome(index, bindings)?,
-            Up::Failed(error) => {
-                let error = error.on_node(self.peers[index].name());
-                self.fail(&error);
-                self.peers[index].hang_up();
-            }
-            Up::Joined => self.judge(Event::Joined),
-            Up::Cards(cards) => {
-                self.cards[index] = Some(cards);
-                if self.cards.iter().all(Option::is_some) {
-                    let all = self
-                        .cards
-                        .iter_mut()
-                        .filter_map(Option::take)
-                        .flatten()
-                        .collect();
-                    self.broadcast(&Down::Cards(all));
-                }
-            }
-            Up::Exited(departure) => {
-                self.alive = self.alive.saturating_sub(1);
-                self.judge(Event::Exited(departure));
-            }
-            Up::Ended(outcome) => self.judge(Event::Ended(outcome)),
-            Up::Over => self.peers[index].is_over = true,
-        }
-        Ok(())
-    }
-
-    /// Notes that a node is ready, and starts the job if it is the last.
-    fn welcome(&mut self, index: usize, bindings: Vec<Binding>) -> Result<(), Error> {
-        let peer = &mut self.peers[index];
-        peer.is_ready = true;
-        if let Some(link) = &mut peer.link {
-            link.set_limit(self.silence_limit);
-        }
-        let slots = self
-            .bindings
-            .iter_mut()
-            .flat_map(|all| &mut all[peer.site.pes.start as usize..]);
-        slots
-            .zip(bindings)
-            .for_each(|(slot, binding)| *slot = binding);
-        if self.verdict.has_ended() || !self.peers.iter().all(|peer| peer.is_ready) {
-            return Ok(());
-        }
-        for peer in &self.peers {
-            if let Some(bindings) = &self.bindings {
-                let pes = peer.site.pes.clone();
-                placement::report(
-                    pes.clone().zip(&bindings[pes.start as usize..]),
-                    Some(peer.name()),
-                );
-            }
-        }
-        self.has_started = true;
-        self.broadcast(&Down::Start);
-        if let Some(link) = &mut self.peers[0].link {
-            link.read_from(
-                Stream::Input,
-                input::open().cannot("read the standard input")?,
-            );
-        }
-        Ok(())
-    }
-
-    fn pass_signal_on(&mut self, signal: i32) -> Result<(), Error> {
-        if STOPS.contains(&signal) {
-            return self.suspend(signal);
-        }
-        if signal == libc::SIGCHLD
-            || signals::is_ignored(signal) && !self.has_started
-            || self.echoes.is_echo(signal)
-        {
-            return Ok(());
-        }
-        self.broadcast(&Down::Signal(signal));
-        if INTERRUPTS.contains(&signal) {
-            self.was_interrupted = true;
-            if !self.has_started {
-                self.end(128 + signal as u8, None);
-            } else if self.alive == 0 {
-                self.give_up = Some(Instant::now());
-            }
-        }
-        Ok(())
-    }
-
-    /// The agents expect no heartbeats between the two signals, so the first must be on its way.
-    fn suspend(&mut self, signal: i32) -> Result<(), Error> {
-        self.broadcast(&Down::Signal(libc::SIGTSTP));
-        let until = Instant::now() + FAREWELL;
-        let is_flushed = |peer: &Peer| peer.link.as_ref().is_none_or(|link| link.is_flushed());
-        while !self.peers.iter().all(is_flushed) && Instant::now() < until {
-            for index in self.wait()?.1 {
-                self.serve(index)?;
-            }
-        }
-        signals::stop_self(signal);
-        self.broadcast(&Down::Signal(libc::SIGCONT));
-        Ok(())
-    }
-
-    fn hurry_if_interrupted(&mut self) {
-        if self.was_interrupted && self.verdict.status() != 0 {
-            self.give_up.get_or_insert(Instant::now() + LAST_OUTPUT);
-        }
-    }
-
     fn lose(&mut self, index: usize, why: Break) {
         let error = self.peers[index].lose(why);
         self.has_lost_output = true;
@@ -397,8 +261,9 @@ impl Head {
     }
 
     fn broadcast(&mut self, message: &Down) {
+        let parcel = Parcel::new(message);
         for peer in &mut self.peers {
-            peer.send(message);
+            peer.post(&parcel);
         }
     }
 

@@ -6,6 +6,7 @@
 
 use super::frames::{self, Decoder, Garbled, VERSION};
 use super::lease::Lease;
+use super::outbox::Outbox;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::{Errno, ioctl_fionbio, read, write};
 use serde::de::DeserializeOwned;
@@ -15,6 +16,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::marker::PhantomData;
 use std::os::fd::OwnedFd;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 /// The most bytes of one stream that are under way.
@@ -39,6 +41,15 @@ enum Frame<M> {
     Credit(Stream, u32),
     /// Nobody reads the stream any more.
     Refuse(Stream),
+}
+
+/// A message that is encoded once, however many links carry it.
+pub struct Parcel<M>(Rc<[u8]>, PhantomData<M>);
+
+impl<M: Serialize> Parcel<M> {
+    pub fn new(message: &M) -> Self {
+        Self(frames::encode(&Frame::Message(message)).into(), PhantomData)
+    }
 }
 
 /// Why a link is of no more use.
@@ -71,10 +82,9 @@ pub struct Link<Out, In> {
     reader: OwnedFd,
     writer: OwnedFd,
     inbox: Decoder,
-    outbox: VecDeque<u8>,
+    outbox: Outbox,
     /// Until then nothing is sent, since a login script might read it.
     is_greeted: bool,
-    is_closed: bool,
     sources: [Source; 3],
     sinks: [Sink; 3],
     last_beat: Instant,
@@ -92,9 +102,8 @@ impl<Out: Serialize, In: DeserializeOwned> Link<Out, In> {
             reader,
             writer,
             inbox: Decoder::default(),
-            outbox: VecDeque::new(),
+            outbox: Outbox::default(),
             is_greeted: false,
-            is_closed: false,
             sources: Default::default(),
             sinks: Default::default(),
             last_beat: now,
@@ -105,11 +114,10 @@ impl<Out: Serialize, In: DeserializeOwned> Link<Out, In> {
 
     /// An agent's end, which greets.
     pub fn to_head(reader: OwnedFd, writer: OwnedFd, limit: Duration) -> io::Result<Self> {
-        Ok(Self {
-            outbox: frames::greeting().into(),
-            is_greeted: true,
-            ..Self::to_agent(reader, writer, limit)?
-        })
+        let mut link = Self::to_agent(reader, writer, limit)?;
+        link.is_greeted = true;
+        link.outbox.push(frames::greeting().into());
+        Ok(link)
     }
 
     pub fn is_greeted(&self) -> bool {
@@ -121,7 +129,11 @@ impl<Out: Serialize, In: DeserializeOwned> Link<Out, In> {
     }
 
     pub fn send(&mut self, message: &Out) {
-        self.push(Frame::Message(message));
+        self.post(&Parcel::new(message));
+    }
+
+    pub fn post(&mut self, parcel: &Parcel<Out>) {
+        self.outbox.push(Rc::clone(&parcel.0));
     }
 
     /// Sends what can be read from `fd`, which must not block.
@@ -193,17 +205,13 @@ impl<Out: Serialize, In: DeserializeOwned> Link<Out, In> {
 
     /// Writes as much of what was sent as the line takes.
     pub fn flush(&mut self) {
-        if self.is_greeted && write_some(&self.writer, &mut self.outbox).is_err() {
-            // What the other end has said is still worth reading, up to the end of it.
-            self.is_closed = true;
-            self.outbox.clear();
+        if self.is_greeted {
+            self.outbox.write_to(&self.writer);
         }
     }
 
     fn push(&mut self, frame: Frame<&Out>) {
-        if !self.is_closed {
-            self.outbox.extend(&frames::encode(&frame));
-        }
+        self.outbox.push(frames::encode(&frame).into());
     }
 
     fn receive(&mut self, bytes: &[u8], received: &mut Vec<In>) -> Result<(), Break> {

@@ -17,8 +17,10 @@ use std::time::Duration;
 /// From the head to an agent.
 #[derive(Serialize, Deserialize)]
 pub enum Down {
-    /// The first message. The agent answers [`Up::Ready`] or [`Up::Failed`].
-    Prepare(Box<Assignment>),
+    /// The first message.
+    Describe(Box<Job>),
+    /// The second. The agent answers [`Up::Ready`] or [`Up::Failed`].
+    Prepare(Share),
     /// Every node is ready.
     Start,
     Signal(i32),
@@ -44,14 +46,12 @@ pub enum Up {
     Over,
 }
 
-/// A node's share of the job.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Assignment {
+/// What all nodes have in common.
+#[derive(Serialize, Deserialize)]
+pub struct Job {
     pub secret: [u8; 16],
     /// The name and the PEs of every node.
     pub nodes: Vec<(String, Range<u32>)>,
-    pub this_node: u32,
-    pub placement: Placement,
     pub command: Vec<OsString>,
     /// The executable itself, if it has no name that other nodes know.
     pub executable: Option<ByteBuf>,
@@ -62,9 +62,16 @@ pub struct Assignment {
     pub ignored_signals: Vec<i32>,
     pub output: Shape,
     pub tag_output: bool,
+    pub silence_limit: Duration,
+}
+
+/// What concerns one node.
+#[derive(Serialize, Deserialize)]
+pub struct Share {
+    pub this_node: u32,
+    pub placement: Placement,
     /// The node is the head's machine, where a link can't fail without closing.
     pub is_local: bool,
-    pub silence_limit: Duration,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! A node as the head sees it: the process that leads there, and the link through it.
 
 use super::frames::VERSION;
-use super::link::{Break, Link};
+use super::link::{Break, Link, Parcel};
 use super::messages::{Down, Up};
 use super::starter::{NOT_INSTALLED, Starter};
 use crate::error::{Context, Error};
@@ -92,9 +92,9 @@ impl Peer {
         &self.site.host.name
     }
 
-    pub fn send(&mut self, message: &Down) {
+    pub fn post(&mut self, parcel: &Parcel<Down>) {
         if let Some(link) = &mut self.link {
-            link.send(message);
+            link.post(parcel);
             link.flush();
         }
     }

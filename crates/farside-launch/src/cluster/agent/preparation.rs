@@ -1,6 +1,6 @@
 //! Everything that a node can do, and find wrong, before any PE of the job starts.
 
-use crate::cluster::messages::{Assignment, Placement};
+use crate::cluster::messages::{Job, Placement, Share};
 use crate::error::{Context, Error};
 use crate::output::Shape;
 use crate::placement;
@@ -26,42 +26,36 @@ pub struct Prepared {
 
 impl Prepared {
     /// Also gives this process the folder, mask and ignored signals that the PEs are to inherit.
-    pub fn new(mut assignment: Assignment) -> Result<Self, Error> {
-        let folder = &assignment.folder;
+    pub fn new(mut job: Job, share: Share) -> Result<Self, Error> {
+        let folder = &job.folder;
         env::set_current_dir(folder)
             .cannot(&format!("enter the working folder {}", folder.display()))?;
-        rustix::process::umask(Mode::from_raw_mode(assignment.umask));
+        rustix::process::umask(Mode::from_raw_mode(job.umask));
         for signal in RELAYED {
-            match assignment.ignored_signals.contains(&signal) {
+            match job.ignored_signals.contains(&signal) {
                 true => signals::ignore(signal),
                 false => signals::restore_default(signal),
             }
         }
 
-        let executable = assignment
-            .executable
-            .take()
-            .map(|bytes| keep_in_memory(&bytes));
+        let executable = job.executable.take().map(|bytes| keep_in_memory(&bytes));
         let executable = executable
             .transpose()
             .cannot("keep the program in memory")?;
         if let Some((_, path)) = &executable {
-            assignment.command[0] = path.into();
+            job.command[0] = path.into();
         }
-        let program = Program::find(&assignment.command, &assignment.variables)?;
+        let program = Program::find(&job.command, &job.variables)?;
         program.check()?;
 
-        let cluster = cluster(&assignment);
-        let pes: Vec<u32> = assignment.nodes[assignment.this_node as usize]
-            .1
-            .clone()
-            .collect();
+        let cluster = cluster(&job, &share);
+        let pes: Vec<u32> = job.nodes[share.this_node as usize].1.clone().collect();
         let node = Node::create(&pes).cannot("create the job's shared memory")?;
-        if assignment.nodes.len() > 1 {
+        if job.nodes.len() > 1 {
             node.write_cluster(&cluster)
                 .cannot("write the job's roster")?;
         }
-        let bindings = match assignment.placement {
+        let bindings = match share.placement {
             Placement::Shared { bindings, .. } => bindings,
             Placement::Own {
                 cpus_per_pe,
@@ -76,32 +70,32 @@ impl Prepared {
                 program,
                 job_pes: cluster.node_of.len() as u32,
                 bindings,
-                tag_output: assignment.tag_output,
+                tag_output: job.tag_output,
                 has_terminal: false,
                 signal_mask: SignalSet::of(&[]),
             },
             node,
-            output: assignment.output,
+            output: job.output,
             _executable: executable.map(|(file, _)| file),
         })
     }
 }
 
-fn cluster(assignment: &Assignment) -> Cluster {
-    let nodes = &assignment.nodes;
+fn cluster(job: &Job, share: &Share) -> Cluster {
+    let nodes = &job.nodes;
     let holders = (0..)
         .zip(nodes)
         .flat_map(|(index, (_, pes))| iter::repeat_n(index, pes.len()));
     let node_of: Vec<u32> = holders.collect();
-    let (loopback, machine_pes, machine_cpus) = match assignment.placement {
+    let (loopback, machine_pes, machine_cpus) = match share.placement {
         Placement::Shared { cpus, .. } => (true, node_of.len(), cpus),
-        Placement::Own { .. } => (false, nodes[assignment.this_node as usize].1.len(), 0),
+        Placement::Own { .. } => (false, nodes[share.this_node as usize].1.len(), 0),
     };
     Cluster {
-        secret: assignment.secret,
+        secret: job.secret,
         names: nodes.iter().map(|(name, _)| name.clone()).collect(),
         node_of,
-        this_node: assignment.this_node,
+        this_node: share.this_node,
         loopback,
         machine_pes: machine_pes as u32,
         machine_cpus,

@@ -1,6 +1,6 @@
 //! What the head asks of each node.
 
-use crate::cluster::messages::{Assignment, Placement};
+use crate::cluster::messages::{Job, Placement, Share};
 use crate::error::{Context, Error};
 use crate::layout::{Route, Site};
 use crate::output::Shape;
@@ -16,57 +16,47 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-pub struct Assignments {
-    common: Assignment,
+pub fn job(options: &Options, sites: &[Site]) -> Result<Box<Job>, Error> {
+    let mut secret = [0; 16];
+    getrandom(&mut secret, GetRandomFlags::empty()).cannot("make the job's secret")?;
+    let executable = options.send_program.then(|| fs::read(&options.command[0]));
+    let executable = executable.transpose().cannot("read the program")?;
+    let mask = umask(Mode::empty());
+    umask(mask);
+    let node = |site: &Site| (site.host.name.clone(), site.pes.clone());
+    let is_ignored = |signal: &i32| signals::is_ignored(*signal);
+    Ok(Box::new(Job {
+        secret,
+        nodes: sites.iter().map(node).collect(),
+        command: options.command.clone(),
+        executable: executable.map(Into::into),
+        variables: program::variables(&options.exports),
+        folder: working_folder().cannot("find the working folder")?.into(),
+        umask: mask.as_raw_mode(),
+        ignored_signals: RELAYED.into_iter().filter(is_ignored).collect(),
+        output: Shape::of_this_process(),
+        tag_output: options.tag_output,
+        silence_limit: options.node_timeout,
+    }))
 }
 
-impl Assignments {
-    pub fn new(options: &Options, sites: &[Site], topology: &Topology) -> Result<Self, Error> {
-        let mut secret = [0; 16];
-        getrandom(&mut secret, GetRandomFlags::empty()).cannot("make the job's secret")?;
-        let executable = options.send_program.then(|| fs::read(&options.command[0]));
-        let mask = umask(Mode::empty());
-        umask(mask);
-        let common = Assignment {
-            secret,
-            nodes: sites
-                .iter()
-                .map(|site| (site.host.name.clone(), site.pes.clone()))
-                .collect(),
-            this_node: 0,
-            placement: placement(options, sites, topology),
-            command: options.command.clone(),
-            executable: executable
-                .transpose()
-                .cannot("read the program")?
-                .map(Into::into),
-            variables: program::variables(&options.exports),
-            folder: working_folder().cannot("find the working folder")?.into(),
-            umask: mask.as_raw_mode(),
-            ignored_signals: RELAYED
-                .into_iter()
-                .filter(|&signal| signals::is_ignored(signal))
-                .collect(),
-            output: Shape::of_this_process(),
-            tag_output: options.tag_output,
-            is_local: false,
-            silence_limit: options.node_timeout,
-        };
-        Ok(Self { common })
-    }
-
-    pub fn of(&self, index: usize, site: &Site) -> Box<Assignment> {
-        let mut assignment = Box::new(self.common.clone());
-        assignment.this_node = index as u32;
-        assignment.is_local = matches!(site.route, Route::Local | Route::Virtual);
-        if let Placement::Shared { bindings, .. } = &mut assignment.placement {
-            *bindings = bindings[site.pes.start as usize..site.pes.end as usize].to_vec();
-        }
-        assignment
+/// `whole` is the [`placement`] of the whole job.
+pub fn share(index: usize, site: &Site, whole: &Placement) -> Share {
+    let placement = match whole {
+        Placement::Own { .. } => whole.clone(),
+        Placement::Shared { bindings, cpus } => Placement::Shared {
+            bindings: bindings[site.pes.start as usize..site.pes.end as usize].to_vec(),
+            cpus: *cpus,
+        },
+    };
+    Share {
+        this_node: index as u32,
+        placement,
+        is_local: matches!(site.route, Route::Local | Route::Virtual),
     }
 }
 
-fn placement(options: &Options, sites: &[Site], topology: &Topology) -> Placement {
+pub fn placement(options: &Options, sites: &[Site], topology: &Topology) -> Placement {
     let (cpus_per_pe, bind_to) = (options.cpus_per_pe, options.bind_to);
     let Some(last) = sites.last().filter(|site| site.route == Route::Virtual) else {
         return Placement::Own {

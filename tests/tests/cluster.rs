@@ -1,0 +1,13 @@
+//! `oshrun` across nodes: virtual ones, and hosts that a real sshd or Slurm serves.
+
+mod cluster {
+    mod anywhere;
+    mod faults;
+    mod slurm;
+    mod ssh;
+    mod virtual_nodes;
+
+    #[allow(dead_code, reason = "the launcher's own tests use the rest")]
+    #[path = "../launcher/support.rs"]
+    mod support;
+}
