@@ -46,6 +46,9 @@ int main(int argc, char **argv)
     /* PE 0 is outside the library, if another PE is there to wait inside it. */
     while (me == 0 && npes > 2)
         pause();
+    /* This wait names no PE, so nothing but news of the death can end it. */
+    if (strcmp(how, "killed") == 0)
+        shmem_long_wait_until(&never, SHMEM_CMP_NE, 0);
     shmem_barrier_all();
     return 99;
 }
