@@ -20,9 +20,10 @@ fn check(launcher: Launcher, mpicc: impl AsRef<OsStr>) {
         .args([OsStr::new("-o"), program.as_os_str()])
         .run()
         .assert_success();
-    // The hosts share a kernel, which would tempt MPI to share memory between them.
+    // The hosts share System V memory but not /dev/shm. Over UCX's TCP, MPICH 4.0 sometimes hangs,
+    // with or without Farside.
     let settings = [
-        "UCX_TLS=tcp,self",
+        "UCX_TLS=sysv,self",
         "OMPI_MCA_pml=ob1",
         "OMPI_MCA_btl=tcp,self",
         "OMPI_MCA_coll=^ucc",
