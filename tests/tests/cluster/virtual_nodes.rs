@@ -20,6 +20,19 @@ fn signals_act_as_on_one_machine() {
     anywhere::killing_the_launcher_leaves_nothing(&spread);
 }
 
+/// The agents die with the launcher, at some point in their own cleaning up.
+#[test]
+fn killing_the_launcher_leaves_nothing_on_any_of_many_nodes() {
+    for _ in 0..10 {
+        let tracker = Tracker::new();
+        let job = script(8, "setsid sleep 1000 & wait").flag("--virtual-nodes=8");
+        let job = tracker.follow(job).spawn();
+        job.wait_until("eight sleepers", |_| tracker.named("sleep").len() == 8);
+        job.signal(Signal::KILL);
+        tracker.wait_until_gone(&job);
+    }
+}
+
 #[test]
 fn pes_go_in_blocks_and_are_bound_across_the_whole_job() {
     let report = |flags: &[&str]| {

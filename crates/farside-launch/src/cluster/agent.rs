@@ -21,17 +21,26 @@ use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::OwnedFd;
+use std::thread;
 use std::time::{Duration, Instant};
 
 /// How long the head may take to describe the job.
 const FIRST_LIMIT: Duration = Duration::from_secs(60);
+/// The time for a dismissed supervisor to kill the node's processes.
+const CLEANUP: Duration = Duration::from_secs(1);
 
 /// Serves the launcher that is on standard input and output, and gives the exit status. No
 /// descendant survives it.
 ///
 /// The calling process must have only one thread, because this forks.
 pub fn serve() -> u8 {
-    let outcome = Agent::connect().and_then(Agent::serve);
+    let outcome = Agent::connect().and_then(|mut agent| {
+        let outcome = agent.serve();
+        if let Some(supervisor) = agent.supervisor {
+            supervisor.dismiss();
+        }
+        outcome
+    });
     descendants::kill_all(&[]);
     outcome.map_or_else(|error| error.report(), |()| 0)
 }
@@ -58,6 +67,18 @@ struct Supervisor {
     inbox: Decoder,
 }
 
+impl Supervisor {
+    /// Has the supervisor kill the node's processes, and waits for that. Whatever took the head
+    /// away may be about to kill this process, so the supervisor must not be killed first.
+    fn dismiss(self) {
+        drop(self.signals);
+        let until = Instant::now() + CLEANUP;
+        while !poller::is_hung_up(&self.news) && Instant::now() < until {
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+}
+
 impl Agent {
     fn connect() -> Result<Self, Error> {
         if stdin().is_terminal() {
@@ -82,7 +103,7 @@ impl Agent {
         })
     }
 
-    fn serve(mut self) -> Result<(), Error> {
+    fn serve(&mut self) -> Result<(), Error> {
         loop {
             self.wait().cannot("watch the job")?;
             let mut orders = Vec::new();
