@@ -1,7 +1,7 @@
 //! Corners that OpenSHMEM libraries are known to get wrong. Each has a minimal program, followed by
 //! tests of its whole kind. Zero lengths are in the conformance suite, which tries every routine.
 
-use farside_tests::{Job, Outcome, PE_COUNTS, program, requires, source};
+use farside_tests::{Job, Outcome, PE_COUNTS, program, requires, scratch, source};
 use std::fs;
 
 fn job(name: &str, pes: usize) -> Job {
@@ -245,6 +245,44 @@ fn global_exit_ends_pes_whatever_they_are_doing() {
         global_exit(3, 6, "thread", others)
             .assert_status(6)
             .assert_stdout_contains("unflushed and unfinished");
+    }
+}
+
+#[test]
+fn exit_handlers_and_destructors_run_to_their_end() {
+    let program = program("cases/exit_handlers.cpp");
+    for mode in [
+        "barrier",
+        "slow",
+        "stack",
+        "thread_local",
+        "reading",
+        "computing",
+        "pthread_exit",
+    ] {
+        let folder = scratch();
+        let outcome = program.job(2).arg(mode).current_dir(&folder).run();
+        outcome.assert_success().assert_quiet();
+        for name in ["saved0", "saved1"] {
+            let saved = fs::read_to_string(folder.path().join(name)).unwrap();
+            outcome.assert(saved == "saved", format!("{name} to be whole"));
+        }
+    }
+}
+
+#[test]
+fn a_pe_killed_while_it_exits_fails_the_job() {
+    requires!("libfabric");
+    for nodes in ["1", "2"] {
+        let (job, folder) = (program("cases/exit_handlers.cpp").job(2), scratch());
+        let outcome = job
+            .flags(["--virtual-nodes", nodes])
+            .arg("killed")
+            .current_dir(&folder)
+            .run();
+        outcome
+            .assert_status(137)
+            .assert_stderr_count("may be incomplete", 1);
     }
 }
 

@@ -1,6 +1,6 @@
 //! A mistake ends the job with one message that names the PE, the routine, the line and the cause.
 
-use farside_tests::{Build, Job, Outcome, Program, program, requires, source};
+use farside_tests::{Build, Job, Outcome, Program, program, requires, scratch, source};
 
 const ARGUMENTS: &str = "mistakes/arguments.c";
 const TOGETHER: &str = "mistakes/together.c";
@@ -69,6 +69,8 @@ const BAD_ARGUMENTS: &[(&str, &str, &str)] = &[
     ("outside set", "shmem_barrier", "does not include this PE"),
     ("set too large", "shmem_long_sum_to_all", "is out of range"),
     ("overlap", "shmem_long_sum_reduce", "overlap"),
+    ("alltoall in place", "shmem_long_alltoall", "overlap"),
+    ("another's lock", "shmem_clear_lock", "is not held by this PE"),
 ];
 
 fn assert_bad_arguments_are_explained(program: &Program) {
@@ -287,9 +289,14 @@ fn slow_programs_are_not_accused() {
         "sleeping thread",
         "computing thread",
         "alarm",
+        "interrupt",
         "relay",
     ];
-    for job in names.map(|name| together(name, 3).spawn()) {
+    // Threads inherit the program's name, and must not pass for the library's own.
+    let folder = scratch();
+    let copy = folder.path().join("farside-test");
+    std::os::unix::fs::symlink(program(TOGETHER).path(), &copy).unwrap();
+    for job in names.map(|name| Job::new(&copy, 3).arg(name).spawn()) {
         job.wait().assert_success().assert_quiet();
     }
 }

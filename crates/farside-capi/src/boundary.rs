@@ -15,10 +15,10 @@ impl Routine {
         self.check(lifecycle::active().and_then(body))
     }
 
-    /// Like `run`, for what exit handlers and destructors release. While the job is being ended,
-    /// that needs no doing.
+    /// Like `run`, for a call that gives the program nothing to read. Exit handlers and destructors
+    /// make such calls while the job is being ended, and must get to run to their end.
     #[inline(always)]
-    pub fn release(self, body: impl FnOnce(&'static Runtime) -> Result<()>) {
+    pub fn perform(self, body: impl FnOnce(&'static Runtime) -> Result<()>) {
         match lifecycle::active().and_then(body) {
             Err(error) if !ending::is_cleaning_up() => self.fail(&error),
             _ => {}

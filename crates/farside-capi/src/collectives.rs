@@ -19,14 +19,23 @@ fn on_team(
     })
 }
 
+/// Likewise for a collective that moves no data.
+#[inline(always)]
+fn meet(routine: Routine, team: Handle, body: impl FnOnce(&Runtime, &Team) -> Result<()>) -> c_int {
+    routine.perform(|runtime| {
+        teams::find_for_collective(runtime, team)?.map_or(Ok(()), |team| body(runtime, team))
+    });
+    (team == teams::INVALID).into()
+}
+
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_barrier(routine: Routine, team: Handle) -> c_int {
-    on_team(routine, team, Runtime::barrier)
+    meet(routine, team, Runtime::barrier)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_sync(routine: Routine, team: Handle) -> c_int {
-    on_team(routine, team, Runtime::sync)
+    meet(routine, team, Runtime::sync)
 }
 
 #[unsafe(no_mangle)]

@@ -82,7 +82,7 @@ pub extern "C" fn farside_ctx_create(
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn farside_ctx_destroy(routine: Routine, context: Handle) {
-    routine.release(|runtime| {
+    routine.perform(|runtime| {
         if context == DEFAULT {
             return Error::argument("SHMEM_CTX_DEFAULT can't be destroyed");
         }

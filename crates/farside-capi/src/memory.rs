@@ -33,5 +33,5 @@ pub extern "C" fn farside_realloc(routine: Routine, block: usize, size: usize) -
 
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_free(routine: Routine, block: usize) {
-    routine.release(|runtime| runtime.free(block));
+    routine.perform(|runtime| runtime.free(block));
 }

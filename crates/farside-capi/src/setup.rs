@@ -46,7 +46,7 @@ pub extern "C" fn farside_start_pes(routine: Routine) {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_finalize(routine: Routine) {
-    routine.release(|runtime| {
+    routine.perform(|runtime| {
         if lifecycle::finalize()? {
             // SAFETY: the standard forbids using any handle during or after the last finalization.
             unsafe {

@@ -99,7 +99,7 @@ pub unsafe extern "C" fn farside_watch(
 
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_fence(routine: Routine, context: Handle) {
-    routine.run(|runtime| {
+    routine.perform(|runtime| {
         if contexts::exists(context)? {
             runtime.fence()
         } else {
@@ -110,7 +110,7 @@ pub extern "C" fn farside_fence(routine: Routine, context: Handle) {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_quiet(routine: Routine, context: Handle) {
-    routine.release(|runtime| {
+    routine.perform(|runtime| {
         if contexts::exists(context)? {
             runtime.quiet()
         } else {
@@ -126,7 +126,7 @@ pub unsafe extern "C" fn farside_pe_quiet(
     pes: *const c_int,
     count: usize,
 ) {
-    routine.run(|runtime| {
+    routine.perform(|runtime| {
         if !contexts::exists(context)? || count == 0 {
             return Ok(());
         }
@@ -145,7 +145,7 @@ pub unsafe extern "C" fn farside_pe_quiet(
 
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_set_lock(routine: Routine, lock: usize) {
-    routine.run(|runtime| runtime.set_lock(lock))
+    routine.perform(|runtime| runtime.set_lock(lock))
 }
 
 #[unsafe(no_mangle)]
@@ -155,5 +155,5 @@ pub extern "C" fn farside_test_lock(routine: Routine, lock: usize) -> c_int {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_clear_lock(routine: Routine, lock: usize) {
-    routine.release(|runtime| runtime.clear_lock(lock))
+    routine.perform(|runtime| runtime.clear_lock(lock))
 }

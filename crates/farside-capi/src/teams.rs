@@ -192,7 +192,7 @@ pub extern "C" fn farside_team_split_2d(
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn farside_team_destroy(routine: Routine, team: Handle) {
-    routine.release(|runtime| match team {
+    routine.perform(|runtime| match team {
         INVALID => Ok(()),
         WORLD | SHARED => Error::argument("a predefined team can't be destroyed"),
         // SAFETY: the standard forbids using a team, or its contexts, while it is destroyed.
@@ -215,11 +215,11 @@ pub extern "C" fn farside_active_set(
     size: c_int,
     sync: usize,
 ) -> Handle {
-    routine.run(|runtime| {
-        Ok(
-            std::ptr::from_ref(runtime.active_set(start, log_stride, size, sync)?) as Handle
-                | ACTIVE_SET
-                | 1,
-        )
-    })
+    let mut handle = INVALID;
+    routine.perform(|runtime| {
+        let team = runtime.active_set(start, log_stride, size, sync)?;
+        handle = std::ptr::from_ref(team) as Handle | ACTIVE_SET | 1;
+        Ok(())
+    });
+    handle
 }

@@ -9,7 +9,7 @@ use std::ffi::c_int;
 
 /// Defines the blocking or the non-blocking entry point of a contiguous transfer.
 macro_rules! contiguous {
-    ($name:ident, $method:ident($dest:ty, $source:ty), $completion:expr) => {
+    ($name:ident, $run:ident, $method:ident($dest:ty, $source:ty), $completion:expr) => {
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $name(
             routine: Routine,
@@ -20,7 +20,7 @@ macro_rules! contiguous {
             width: usize,
             pe: c_int,
         ) {
-            routine.run(|runtime| {
+            routine.$run(|runtime| {
                 let pe = target(runtime, context, pe)?;
                 // SAFETY: the program vouches for its local buffer.
                 unsafe { runtime.$method(dest, source, Elements { count, width }, pe, $completion) }
@@ -29,13 +29,13 @@ macro_rules! contiguous {
     };
 }
 
-contiguous!(farside_put, put(usize, *const u8), OnReturn);
-contiguous!(farside_put_nbi, put(usize, *const u8), ByQuiet);
-contiguous!(farside_get, get(*mut u8, usize), OnReturn);
-contiguous!(farside_get_nbi, get(*mut u8, usize), ByQuiet);
+contiguous!(farside_put, perform, put(usize, *const u8), OnReturn);
+contiguous!(farside_put_nbi, perform, put(usize, *const u8), ByQuiet);
+contiguous!(farside_get, run, get(*mut u8, usize), OnReturn);
+contiguous!(farside_get_nbi, run, get(*mut u8, usize), ByQuiet);
 
 macro_rules! strided {
-    ($name:ident, $method:ident($dest:ty, $source:ty)) => {
+    ($name:ident, $run:ident, $method:ident($dest:ty, $source:ty)) => {
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $name(
             routine: Routine,
@@ -49,7 +49,7 @@ macro_rules! strided {
             width: usize,
             pe: c_int,
         ) {
-            routine.run(|runtime| {
+            routine.$run(|runtime| {
                 let pe = target(runtime, context, pe)?;
                 let strides = Strides {
                     dest: dest_stride,
@@ -66,8 +66,8 @@ macro_rules! strided {
     };
 }
 
-strided!(farside_put_strided, put_strided(usize, *const u8));
-strided!(farside_get_strided, get_strided(*mut u8, usize));
+strided!(farside_put_strided, perform, put_strided(usize, *const u8));
+strided!(farside_get_strided, run, get_strided(*mut u8, usize));
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn farside_put_signal(
@@ -83,7 +83,7 @@ pub unsafe extern "C" fn farside_put_signal(
     pe: c_int,
     _blocking: bool,
 ) {
-    routine.run(|runtime| {
+    routine.perform(|runtime| {
         let pe = target(runtime, context, pe)?;
         let operation = match operation {
             0 => Operation::Set(value),
@@ -173,7 +173,7 @@ pub extern "C" fn farside_atomic(
         Operation::Swap(value) => Operation::Set(value),
         other => other,
     };
-    routine.run(|runtime| runtime.atomic(operation, dest, width, target(runtime, context, pe)?))
+    routine.perform(|runtime| runtime.atomic(operation, dest, width, target(runtime, context, pe)?))
 }
 
 #[unsafe(no_mangle)]

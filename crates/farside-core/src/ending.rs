@@ -1,50 +1,32 @@
 //! The ways in which a job ends early, and the one message that says why.
 //!
-//! The first PE to claim the ending on the board explains it and rings the bell. A thread in every
-//! PE listens for the bell, so that even a PE that is computing flushes its files before it exits.
+//! The first PE to claim the ending on the board explains it and rings the bell. Every PE then
+//! flushes its files and exits.
 
 use crate::error::{Error, Result};
 use crate::process::Process;
 use crate::{fork, lifecycle, link};
 use farside_sys::board::{Cause, Ending};
 use farside_sys::crash::{self, Crash};
-use farside_sys::{limits, process, source, threads};
-use std::ffi::{c_int, c_void};
-use std::os::fd::AsFd;
+use farside_sys::{process, source};
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::Ordering::Release;
 use std::time::{Duration, Instant};
 
+mod exit;
 mod report;
+
+pub(crate) use exit::has_begun;
+pub use exit::is_cleaning_up;
+use exit::leave;
 
 const FAILURE: u8 = 1;
 /// How long news of an ending may take to reach another node.
 const NEWS_DELAY: Duration = Duration::from_secs(1);
 
-static BEGUN: AtomicBool = AtomicBool::new(false);
-/// The thread that is exiting the process. Two at once could write a buffer twice.
-static EXITER: AtomicU32 = AtomicU32::new(0);
-
-/// Whether this process knows that the job is ending.
-pub(crate) fn has_begun() -> bool {
-    BEGUN.load(Relaxed)
-}
-
-/// Whether this thread is running the program's exit handlers because the job is ending. They may
-/// free memory and finalize, which then has nothing to do.
-pub fn is_cleaning_up() -> bool {
-    has_begun() && EXITER.load(Acquire) == threads::current_id()
-}
-
 pub(crate) fn prepare(process: &'static Process) -> Result<()> {
-    process::at_exit(at_exit);
     crash::on_crash(on_crash);
-    if process.is_supervised() || process.pes > 1 {
-        threads::spawn_helper("watch", || watch(process))
-            .map_err(Error::system("start a thread"))?;
-    }
-    Ok(())
+    exit::prepare(process)
 }
 
 /// Ends every PE of the job with `status`, each as if it had called `exit`.
@@ -56,8 +38,7 @@ pub fn global_exit(status: u8) -> ! {
             status,
         })
     {
-        spread(process);
-        process.node.ring();
+        announce(process);
     }
     leave(posted_status().unwrap_or(status))
 }
@@ -113,8 +94,7 @@ pub fn fail(routine: &str, error: &Error) -> ! {
             _ => format!("PE {}: {}: {error}", process.pe, call()),
         };
         explain(process, &text);
-        spread(process);
-        process.node.ring();
+        announce(process);
     } else if !has_begun() {
         // Exiting before the explanation is out would only add a second story.
         process::first_ready(&[process.node.bell()]);
@@ -142,8 +122,11 @@ fn explain(process: &Process, text: &str) {
     process.header().explained.store(true, Release);
 }
 
-/// Tells the other nodes of the ending that this PE has claimed, where no supervisor will.
-fn spread(process: &Process) {
+/// Tells everyone of the ending that this PE has claimed.
+fn announce(process: &Process) {
+    // Otherwise the bell could give this thread's exit handlers to another.
+    exit::claim();
+    // A supervisor would tell the other nodes.
     if let (false, Some(link), Some(ending)) = (
         process.is_supervised(),
         link::current(),
@@ -151,6 +134,7 @@ fn spread(process: &Process) {
     ) {
         linger(NEWS_DELAY, link.spread(ending));
     }
+    process.node.ring();
 }
 
 /// The process, unless it has no seat or is only a copy of one that has.
@@ -180,87 +164,11 @@ fn linger(limit: Duration, ready: impl Fn() -> bool) {
     }
 }
 
-fn leave(status: u8) -> ! {
-    try_leave(status);
-    park()
-}
-
-/// Exits the process, unless another thread is doing so.
-fn try_leave(status: u8) {
-    BEGUN.store(true, Relaxed);
-    lifecycle::deactivate();
-    let me = threads::current_id();
-    match EXITER.compare_exchange(0, me, AcqRel, Acquire) {
-        Ok(_) => {
-            process::flush_for_exit();
-            process::exit(status)
-        }
-        // An exit handler has called the library, and `exit` must not be entered twice.
-        Err(exiter) if exiter == me => {
-            process::flush_for_exit();
-            process::exit_now(status)
-        }
-        Err(_) => {}
-    }
-}
-
-fn park() -> ! {
-    loop {
-        std::thread::sleep(Duration::from_secs(3600));
-    }
-}
-
-fn watch(process: &Process) {
-    let lifeline = process.lifeline.as_ref().map(AsFd::as_fd);
-    let watched: Vec<_> = lifeline.into_iter().chain([process.node.bell()]).collect();
-    if process::first_ready(&watched) == Some(watched.len() - 1) {
-        try_leave(posted_status().unwrap_or(FAILURE));
-    }
-    if lifeline
-        .and_then(|lifeline| process::first_ready(&[lifeline]))
-        .is_some()
-    {
-        process::exit_now(FAILURE);
-    }
-}
-
-extern "C" fn at_exit(status: c_int, _: *mut c_void) {
-    if fork::is_child() {
-        return;
-    }
-    let me = threads::current_id();
-    if EXITER
-        .compare_exchange(0, me, AcqRel, Acquire)
-        .is_err_and(|exiter| exiter != me)
-    {
-        park();
-    }
-    if let Err(error) = lifecycle::finalize_at_exit(status) {
-        fail("the finalization at exit", &error);
-    }
-    if let Some(process) = member() {
-        match process
-            .header()
-            .ending()
-            .filter(|ending| ending.cause != Cause::GlobalExit)
-        {
-            Some(ending) if ending.pe == process.pe => {
-                process::flush_for_exit();
-                process.abort_launcher(ending.status);
-            }
-            _ => process.leave_launcher(),
-        }
-    }
-    if let Some(runtime) = lifecycle::created().filter(|_| limits::under_valgrind()) {
-        runtime.space.close_unallocated();
-    }
-}
-
 fn on_crash(crash: &Crash) {
     let Some(process) = member() else { return };
     // Exit handlers may pull memory from under a thread that is still computing.
-    if has_begun() && EXITER.load(Acquire) != threads::current_id() {
-        park();
+    if has_begun() && !exit::claim() {
+        exit::park();
     }
     if process.node.claim_ending(Ending {
         cause: Cause::Crash,
@@ -275,6 +183,9 @@ fn on_crash(crash: &Crash) {
             place.unwrap_or_default()
         );
         explain(process, &text);
+        process::flush_for_exit();
+        process.abort_launcher(128 + crash.signal);
+    } else {
+        process::flush_for_exit();
     }
-    process::flush_for_exit();
 }

@@ -43,7 +43,7 @@ impl Heap {
     }
 
     fn allocate(&mut self, size: usize, alignment: usize) -> Option<Range<usize>> {
-        self.affords(size)
+        (self.affords(size) && alignment <= self.budget.alignment())
             .then(|| self.allocator.allocate(size, alignment))?
     }
 

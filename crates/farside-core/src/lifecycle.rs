@@ -7,6 +7,7 @@ use crate::process::Process;
 use crate::runtime::Runtime;
 use crate::{ending, fork, link};
 use farside_sys::board::Phase;
+use farside_sys::threads::adopting_threads;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -64,13 +65,13 @@ pub fn initialize() -> Result<&'static Runtime> {
     }
     let mut depth = locked(&DEPTH);
     if *depth == 0 {
-        let process = Process::join()?;
+        let process = adopting_threads(Process::join)?;
         process.seat().set_phase(Phase::Running);
         let runtime = match created() {
-            Some(runtime) => runtime.reopen().map(|()| runtime)?,
+            Some(runtime) => adopting_threads(|| runtime.reopen()).map(|()| runtime)?,
             None => {
                 ending::prepare(process)?;
-                let runtime = Runtime::start(process)?;
+                let runtime = adopting_threads(|| Runtime::start(process))?;
                 RUNTIME.get_or_init(|| runtime)
             }
         };

@@ -44,14 +44,15 @@ impl Lock<'_> {
             .store(if held { self.name } else { 0 }, Relaxed);
     }
 
-    /// Returns false if the lock is free.
+    /// Returns false if the lock is free, or known to be another PE's.
     #[inline(always)]
     fn release(&self) -> bool {
         let (ticket, next) = (
             self.counters.serving.load(Relaxed),
             self.counters.next.load(Relaxed),
         );
-        if ticket == next {
+        let is_noted = self.note(self.runtime.process.seat()).load(Relaxed) == self.name;
+        if ticket == next || !is_noted && self.holder().is_some() {
             return false;
         }
         self.set_held(false);
@@ -183,7 +184,7 @@ impl Runtime {
         if was_held {
             Ok(())
         } else {
-            Error::argument(format!("the lock ({address:#x}) is not held"))
+            Error::argument(format!("the lock ({address:#x}) is not held by this PE"))
         }
     }
 

@@ -34,6 +34,8 @@ pub(crate) struct Process {
     pub cluster: Option<Cluster>,
     /// Closes when the supervisor dies. Only `oshrun` provides one.
     pub lifeline: Option<OwnedFd>,
+    /// Why the process can't be a PE. It keeps its seat, so that only one of many says so.
+    refusal: Option<String>,
 }
 
 impl Process {
@@ -81,6 +83,9 @@ impl Process {
         let process = outcome
             .as_ref()
             .map_err(|cause| Error::Start(cause.clone()))?;
+        if let Some(cause) = &process.refusal {
+            return refuse(cause);
+        }
         // From here on, a program that this one starts is not a PE of this job.
         process::blank_variable(TICKET_VARIABLE);
         descriptors().for_each(process::close_on_exec);
@@ -101,6 +106,7 @@ impl Process {
             image: dynamic_image()?,
             cluster: None,
             lifeline,
+            refusal: None,
         })
     }
 
@@ -138,11 +144,11 @@ impl Process {
         }
         seat.process.store(me, Relaxed);
         let pe = seat.pe.load(Relaxed);
-        let image = dynamic_image()?;
+        let image = Image::of_executable();
         let cluster = node
             .cluster()
             .map_err(Error::system("read the job's roster"))?;
-        let this = Self {
+        let mut this = Self {
             cluster,
             node,
             index: ticket.seat,
@@ -150,9 +156,11 @@ impl Process {
             pes: ticket.pes,
             image,
             lifeline: Some(lifeline),
+            refusal: None,
         };
         // SAFETY: passed on from the caller.
-        unsafe { this.share_globals(holder != 0)? };
+        let shared = dynamic_image().and_then(|_| unsafe { this.share_globals(holder != 0) });
+        this.refusal = shared.err().map(|error| error.to_string());
         process::line_buffer_stdout();
         Ok(Some(this))
     }
@@ -190,7 +198,8 @@ impl Process {
     fn shared_segments(&self) -> impl Iterator<Item = (&Segment, u64)> {
         let span = self.image.writable_span();
         let first = layout::GLOBALS + u64::from(self.index) * span.len() as u64;
-        segments_from(&self.image, first).filter(|_| self.node.seats().len() > 1)
+        segments_from(&self.image, first)
+            .filter(|_| self.node.seats().len() > 1 && self.refusal.is_none())
     }
 
     /// Whether `oshrun` started this PE.
@@ -208,7 +217,7 @@ impl Process {
         Mapping::shared(self.node.memory(), layout::GLOBALS, len.max(1), 0)
     }
 
-    /// Collective over a job of several nodes, once: gives every PE's address card, by PE.
+    /// Collective over a job of several nodes: gives every PE's address card, by PE.
     pub fn exchange_cards(&self, card: &[u8]) -> Result<Vec<Vec<u8>>> {
         if let Some(launcher) = launcher() {
             return foreign::exchange_cards(self, launcher, card);

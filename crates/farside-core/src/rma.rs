@@ -8,7 +8,7 @@ use farside_net::Network;
 use farside_sys::copy;
 use farside_sys::strided::Pattern;
 use farside_sys::word::{self, Operation};
-use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::fence;
 
 /// `count` elements of `width` bytes.
@@ -206,6 +206,7 @@ impl Runtime {
                     None => self.get_strided_afar(dest, place, layout.pattern, pe)?,
                 }
             }
+            fence(Acquire);
         }
         Ok(())
     }
@@ -329,6 +330,8 @@ impl Runtime {
                 None => self.get_afar(dest, place, bytes, pe, completion)?,
             }
         }
+        // A get is complete on return, so no later load may overtake it.
+        fence(Acquire);
         Ok(())
     }
 

@@ -83,7 +83,7 @@ impl Runtime {
             .map(|word| word.load(Relaxed).count_ones())
             .sum();
         waiter.pace = Pace::new(settings.wait, sharers, machine_cpus.max(cpus));
-        let space = Space::map(process, budget.span())?;
+        let space = Space::map(process, budget)?;
         let budget = link::open(process, &space, &settings, budget)?;
 
         Ok(Self {

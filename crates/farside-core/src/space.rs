@@ -2,6 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::fast_path;
+use crate::heap::Budget;
 use crate::process::Process;
 use farside_sys::address::Owner;
 use farside_sys::job::layout;
@@ -79,13 +80,10 @@ pub(crate) struct Space {
 }
 
 impl Space {
-    /// Maps the node's memory, with `heap_span` bytes for each heap.
-    pub fn map(process: &Process, heap_span: usize) -> Result<Self> {
+    /// Maps the node's memory, with room for each heap to use up its budget.
+    pub fn map(process: &Process, budget: Budget) -> Result<Self> {
+        let heap_span = budget.span();
         let (seats, file) = (process.node.seats(), process.node.memory());
-        let map = |offset, len, hint| {
-            Mapping::shared(file, offset, len, hint)
-                .map_err(Error::system("map the node's symmetric memory"))
-        };
         let heap_offset = layout::HEAPS + u64::from(process.index) * heap_span as u64;
 
         let globals: Box<[_]> = process
@@ -96,17 +94,16 @@ impl Space {
             .collect();
         let first_global = globals.first().map_or(0, |segment| segment.start);
 
-        let heap = map(
-            heap_offset,
-            heap_span,
-            fast_path::heap_address(first_global),
-        )?;
+        let hint = fast_path::heap_address(first_global);
+        let heap = Mapping::shared_aligned(file, heap_offset, heap_span, hint, budget.alignment())
+            .map_err(Error::system("map the symmetric heap"))?;
 
         let mut peers = vec![Peer::default(); process.pes as usize];
         let mut windows = Vec::new();
         if seats.len() > 1 {
             let span = process.image.writable_span();
-            let all_heaps = map(layout::HEAPS, seats.len() * heap_span, 0)?;
+            let all_heaps = Mapping::shared(file, layout::HEAPS, seats.len() * heap_span, 0)
+                .map_err(Error::system("map the node's heaps"))?;
             let all_globals = process
                 .map_neighbours_globals()
                 .map_err(Error::system("map the node's global variables"))?;

@@ -13,6 +13,8 @@ const EXPLANATION: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(100);
 /// From the bell, or the latest exit after it, to `SIGKILL`.
 const GRACE: Duration = Duration::from_secs(2);
+/// Likewise after `shmem_global_exit`, whose exit handlers may be saving results.
+const ORDERLY_GRACE: Duration = Duration::from_secs(30);
 /// A second request to end the job within this time is an order.
 const INSISTENCE: Duration = Duration::from_secs(2);
 
@@ -89,6 +91,8 @@ pub struct Policy {
     culprit: Option<(u32, u8)>,
     last_interrupt: Option<(i32, Instant)>,
     attended: bool,
+    /// The bell, or the latest exit after it.
+    last_progress: Option<Instant>,
     actions: Vec<Action>,
 }
 
@@ -103,6 +107,7 @@ impl Policy {
             culprit: None,
             last_interrupt: None,
             attended,
+            last_progress: None,
             actions: Vec::new(),
         }
     }
@@ -148,6 +153,7 @@ impl Policy {
         self.alive[seat] = false;
         if let Stage::Ending { kill, .. } = &mut self.stage {
             *kill = now + GRACE;
+            self.last_progress = Some(now);
         }
         let (pe, status) = (board.pe(seat), exit.status());
         let cause = Cause::Crash;
@@ -158,6 +164,17 @@ impl Policy {
             self.say(Report::Killed { pe, signal });
             self.ring(now);
         } else if let Some(ending) = board.ending() {
+            if let (Exit::Signal(signal), Cause::GlobalExit, Phase::Running, None) =
+                (exit, ending.cause, board.phase(seat), self.first_failure)
+            {
+                // Its files may be incomplete, so the job has not succeeded.
+                self.first_failure = Some(if ending.status == 0 {
+                    status
+                } else {
+                    ending.status
+                });
+                self.say(Report::KilledExiting { pe, signal });
+            }
             self.exited_after(ending, pe, board, now);
         } else if status != 0 {
             self.first_failure.get_or_insert(status);
@@ -232,7 +249,13 @@ impl Policy {
             }
             Stage::Ending { terminate, .. } => {
                 // A PE that flushes its output to a slow reader is not stuck.
-                let patient = reader_is_slow && !self.was_interrupted();
+                let is_saving = board
+                    .ending()
+                    .is_some_and(|ending| ending.cause == Cause::GlobalExit)
+                    && self
+                        .last_progress
+                        .is_some_and(|then| now < then + ORDERLY_GRACE);
+                let patient = (reader_is_slow || is_saving) && !self.was_interrupted();
                 let stuck = alive.filter(|seat| !patient || is_outside(seat));
                 self.actions.extend(stuck.map(|seat| Action::Kill { seat }));
                 let kill = now + GRACE;
@@ -257,6 +280,7 @@ impl Policy {
 
     fn start_ending(&mut self, now: Instant) {
         if !self.has_rung() {
+            self.last_progress = Some(now);
             self.stage = Stage::Ending {
                 terminate: Some(now + PAUSE),
                 kill: now + GRACE,

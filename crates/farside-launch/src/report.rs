@@ -9,6 +9,7 @@ use std::io::{self, Write};
 pub enum Report {
     Exited { pe: u32, status: u8 },
     Killed { pe: u32, signal: i32 },
+    KilledExiting { pe: u32, signal: i32 },
     NeverJoined { pe: u32 },
     SignalRepeated(i32),
 }
@@ -26,6 +27,10 @@ impl Report {
                 };
                 format!("PE {pe} was killed by {}{place}{hint}", describe(signal))
             }
+            Self::KilledExiting { pe, signal } => format!(
+                "PE {pe} was killed by {}{place} while it exited for shmem_global_exit, so its files may be incomplete",
+                describe(signal)
+            ),
             Self::NeverJoined { pe } => format!(
                 "PE {pe} exited{place} without calling shmem_init, where the other PEs wait for it"
             ),

@@ -118,8 +118,8 @@ pub struct Seat {
     pub stall: AtomicU64,
     /// The PE's answer to the latest probe that found all its waits unsatisfied.
     pub answered: AtomicU64,
-    /// One more than the length of the address card, once the PE has posted it.
-    pub(crate) card: AtomicU32,
+    /// How many address cards the PE has posted, above the last one's length in the low 16 bits.
+    pub(crate) card: AtomicU64,
     testimony_len: AtomicU32,
     testimony: [AtomicU8; TESTIMONY_BYTES],
 }

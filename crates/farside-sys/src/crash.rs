@@ -104,7 +104,7 @@ fn raise_later(signal: c_int) {
     }
 }
 
-fn instruction(context: &libc::ucontext_t) -> Option<usize> {
+pub(crate) fn instruction(context: &libc::ucontext_t) -> Option<usize> {
     #[cfg(target_arch = "x86_64")]
     return Some(context.uc_mcontext.gregs[libc::REG_RIP as usize] as usize);
     #[cfg(target_arch = "aarch64")]

@@ -56,9 +56,10 @@ impl LoadedObject<'_> {
         start..start + header.p_memsz as usize
     }
 
-    pub fn contains(&self, address: usize) -> bool {
+    pub fn segment_at(&self, address: usize) -> Option<Range<usize>> {
         self.of_type(libc::PT_LOAD)
-            .any(|header| self.extent(header).contains(&address))
+            .map(|header| self.extent(header))
+            .find(|segment| segment.contains(&address))
     }
 }
 
@@ -104,7 +105,7 @@ impl Image {
         let sealed = of_type(libc::PT_GNU_RELRO).next().map_or(0..0, extent);
         let notes = of_type(libc::PT_NOTE)
             .map(extent)
-            .filter(|note| object.contains(note.start))
+            .filter(|note| object.segment_at(note.start).is_some())
             .flatten();
         // SAFETY: these notes lie in a loaded segment.
         let notes = notes.map(|at| unsafe { *(at as *const u8) });

@@ -6,6 +6,7 @@ pub mod copy;
 pub mod cpu;
 pub mod crash;
 pub mod futex;
+pub mod halt;
 pub mod image;
 pub mod job;
 pub mod limits;

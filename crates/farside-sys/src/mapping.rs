@@ -36,6 +36,30 @@ impl Mapping {
         })
     }
 
+    /// Like [`shared`](Self::shared), at a multiple of `alignment` even if the hint is refused.
+    pub fn shared_aligned(
+        file: impl AsFd,
+        offset: u64,
+        len: usize,
+        mut hint: usize,
+        alignment: usize,
+    ) -> io::Result<Self> {
+        // Another thread may take the room that was found, so a second miss gets another try.
+        for _ in 0..4 {
+            let mapping = Self::shared(&file, offset, len, hint)?;
+            if mapping.start.is_multiple_of(alignment) {
+                return Ok(mapping);
+            }
+            drop(mapping);
+            hint = Self::reserve(len + alignment)?
+                .start
+                .next_multiple_of(alignment);
+        }
+        Err(io::Error::other(
+            "the system keeps refusing an aligned address",
+        ))
+    }
+
     /// Maps `len` private zero bytes, committed on touch.
     pub fn private(len: usize) -> io::Result<Self> {
         Self::anonymous(len, READ_WRITE)
@@ -110,5 +134,17 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the range is ours, and whoever derives pointers from it keeps it alive.
         let _ = unsafe { mm::munmap(self.start as _, self.len) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refused_hint_still_gives_an_aligned_mapping() {
+        let (file, taken) = (tempfile::tempfile().unwrap(), Mapping::private(1).unwrap());
+        let mapping = Mapping::shared_aligned(&file, 0, HUGE_PAGE, taken.start(), 1 << 30).unwrap();
+        assert_eq!(mapping.start() % (1 << 30), 0);
     }
 }

@@ -3,14 +3,21 @@
 use rustix::event::{PollFd, PollFlags, poll};
 use std::ffi::{CString, c_int, c_void};
 use std::os::fd::BorrowedFd;
+use std::time::{Duration, Instant};
+
+/// How long another thread may keep writing to a stream. `exit` then flushes it without the lock.
+const BUSY_STREAM_PATIENCE: Duration = Duration::from_millis(500);
 
 unsafe extern "C" {
-    static stdin: *mut libc::FILE;
     static stdout: *mut libc::FILE;
-    fn flockfile(stream: *mut libc::FILE);
     fn ftrylockfile(stream: *mut libc::FILE) -> c_int;
-    fn funlockfile(stream: *mut libc::FILE);
-    fn fcloseall() -> c_int;
+    fn __fwriting(stream: *mut libc::FILE) -> c_int;
+    fn _IO_list_lock();
+    fn _IO_list_unlock();
+    fn _IO_iter_begin() -> *mut c_void;
+    fn _IO_iter_end() -> *mut c_void;
+    fn _IO_iter_next(position: *mut c_void) -> *mut c_void;
+    fn _IO_iter_file(position: *mut c_void) -> *mut libc::FILE;
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
 }
 
@@ -20,20 +27,25 @@ pub fn line_buffer_stdout() {
     unsafe { libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0) };
 }
 
-/// Flushes every C stream, for a process that is about to end. Other threads that print to
-/// standard output afterwards block, so that they can't tear or repeat a line.
+/// Flushes every C stream, for a process that is about to end. They stay locked, so that no other
+/// thread can tear or repeat a line. `fflush(NULL)` would wait for ever behind a blocked reader.
 pub fn flush_for_exit() {
-    // SAFETY: the standard streams are valid. glibc's `fcloseall` only flushes, and unlike
-    // `fflush` it doesn't wait for a thread that is blocked reading standard input.
+    // SAFETY: this is glibc's own walk over its streams, under the lock that keeps them open.
     unsafe {
-        if ftrylockfile(stdin) == 0 {
-            libc::fflush(std::ptr::null_mut());
-            funlockfile(stdin);
-        } else {
-            fcloseall();
+        _IO_list_lock();
+        let mut position = _IO_iter_begin();
+        while position != _IO_iter_end() {
+            let (stream, start) = (_IO_iter_file(position), Instant::now());
+            while __fwriting(stream) != 0 && start.elapsed() < BUSY_STREAM_PATIENCE {
+                if ftrylockfile(stream) == 0 {
+                    libc::fflush(stream);
+                    break;
+                }
+                std::thread::yield_now();
+            }
+            position = _IO_iter_next(position);
         }
-        flockfile(stdout);
-        libc::fflush(stdout);
+        _IO_list_unlock();
     }
 }
 

@@ -98,20 +98,27 @@ impl Node {
         self.header().cluster_len.load(Acquire) != 0
     }
 
-    /// For a PE, once: hands its address card to the supervisor.
+    /// For a PE, at each initialization: hands its address card to the supervisor. The node's other
+    /// PEs must be done with the cards of the one before.
     pub fn post_card(&self, seat: u32, card: &[u8]) -> io::Result<()> {
         let len = self.write(posted_slot(seat)..posted_slot(seat + 1), card)?;
-        self.seats()[seat as usize].card.store(len + 1, Release);
+        self.header().cards_len.store(0, Release);
+        let posted = (self.cards_posted(seat) + 1) << 16 | u64::from(len);
+        self.seats()[seat as usize].card.store(posted, Release);
         Ok(rustix::io::write(self.mail(), &1u64.to_ne_bytes()).map(drop)?)
     }
 
-    /// For the supervisor: the card that the PE in `seat` has posted, if it has.
-    pub fn posted_card(&self, seat: u32) -> io::Result<Option<Vec<u8>>> {
-        let len = self.seats()[seat as usize]
-            .card
-            .load(Acquire)
-            .checked_sub(1);
-        len.map(|len| self.read(posted_slot(seat), len.min(MAX_CARD_BYTES as u32)))
+    /// How many cards the PE in `seat` has posted.
+    pub fn cards_posted(&self, seat: u32) -> u64 {
+        self.seats()[seat as usize].card.load(Acquire) >> 16
+    }
+
+    /// For the supervisor: the card that the PE in `seat` has posted in this round, the first being 1.
+    pub fn posted_card(&self, seat: u32, round: u64) -> io::Result<Option<Vec<u8>>> {
+        let posted = self.seats()[seat as usize].card.load(Acquire);
+        let len = u32::from(posted as u16).min(MAX_CARD_BYTES as u32);
+        (posted >> 16 == round)
+            .then(|| self.read(posted_slot(seat), len))
             .transpose()
     }
 
@@ -233,13 +240,18 @@ mod tests {
         let cards = [vec![], vec![9; MAX_CARD_BYTES]];
         assert!(node.post_card(0, &[0; MAX_CARD_BYTES + 1]).is_err());
         for (seat, card) in (0..).zip(&cards) {
-            assert_eq!(node.posted_card(seat).unwrap(), None);
+            assert_eq!(node.posted_card(seat, 1).unwrap(), None);
             node.post_card(seat, card).unwrap();
-            assert_eq!(node.posted_card(seat).unwrap().as_ref(), Some(card));
+            assert_eq!(node.posted_card(seat, 1).unwrap().as_ref(), Some(card));
         }
         assert_eq!(node.cards().unwrap(), None);
         node.write_cards(&cards).unwrap();
         assert_eq!(node.cards().unwrap().unwrap(), cards);
+
+        node.post_card(0, &[1]).unwrap();
+        assert_eq!(node.cards().unwrap(), None);
+        assert_eq!(node.posted_card(0, 2).unwrap(), Some(vec![1]));
+        assert_eq!(node.posted_card(1, 2).unwrap(), None);
     }
 
     #[test]

@@ -30,8 +30,8 @@ pub fn current_line(fault: Option<usize>) -> Option<String> {
         };
         found = find_object(|object| {
             object
-                .contains(instruction)
-                .then(|| (file_of(object), object.bias))
+                .segment_at(instruction)
+                .map(|_| (file_of(object), object.bias))
         })
         .and_then(|(file, bias)| {
             let loader = loaders

@@ -1,5 +1,7 @@
 //! This process's threads: starting the library's own, and telling whether the others can act.
 
+use crate::address::Owner;
+use std::ffi::c_void;
 use std::fs::{read_dir, read_to_string};
 use std::io;
 
@@ -7,15 +9,36 @@ pub fn current_id() -> u32 {
     rustix::thread::gettid().as_raw_nonzero().get() as u32
 }
 
-/// The names of the library's own threads start with this.
-const HELPER_PREFIX: &str = "farside";
+/// The names of the library's own threads start with this. A program's threads inherit its file's
+/// name, which can't hold a slash.
+const HELPER_PREFIX: &str = "farside/";
+
+/// Runs `body`, and counts the threads that other libraries start in it as the library's own.
+pub fn adopting_threads<T>(body: impl FnOnce() -> T) -> T {
+    let name = rustix::thread::name();
+    let _ = rustix::thread::set_name(c"farside/library");
+    let outcome = body();
+    let _ = name.and_then(|name| rustix::thread::set_name(&name));
+    outcome
+}
+
+/// Calls `handler` if this thread ends while the process lives on.
+pub fn at_thread_exit(handler: extern "C" fn(*mut c_void)) {
+    let mut key = 0;
+    // SAFETY: the handler ignores the key's value, which only has to be other than null.
+    unsafe {
+        if libc::pthread_key_create(&mut key, Some(handler)) == 0 {
+            libc::pthread_setspecific(key, std::ptr::dangling());
+        }
+    }
+}
 
 /// Starts a thread that takes none of the program's signals.
 pub fn spawn_helper(role: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    // Exit handlers may run on it.
-    const STACK_BYTES: usize = 1 << 20;
+    // The program's exit handlers may run on it, and expect the main thread's usual room.
+    const STACK_BYTES: usize = 8 << 20;
     let builder = std::thread::Builder::new()
-        .name(format!("{HELPER_PREFIX}-{role}"))
+        .name(format!("{HELPER_PREFIX}{role}"))
         .stack_size(STACK_BYTES);
     // SAFETY: the sets are valid when zeroed, and the caller's mask is restored.
     unsafe {
@@ -37,7 +60,7 @@ pub struct Thread {
     /// It is blocked in the kernel.
     pub asleep: bool,
     /// It is blocked on a futex with no timeout, as in `pthread_join` or an idle OpenMP team, so
-    /// that only another thread or process can wake it.
+    /// that only another thread can wake it.
     pub parked: bool,
 }
 
@@ -45,7 +68,7 @@ pub struct Thread {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Census {
     pub others: Vec<Thread>,
-    /// The program handles a signal that timers and other processes use for waking it.
+    /// The program handles a signal that timers, users or other processes use for waking it.
     pub expects_signals: bool,
     pub has_children: bool,
 }
@@ -74,7 +97,9 @@ impl Census {
             census.expects_signals |=
                 u64::from_str_radix(field("SigCgt:")?, 16).ok()? & waking_signals() != 0;
             let is_helper = id != std::process::id() && field("Name:")?.starts_with(HELPER_PREFIX);
-            if !known.contains(&id) && !is_helper {
+            // The main thread stays listed after it has called `pthread_exit`.
+            let has_ended = field("State:")?.starts_with('Z');
+            if !known.contains(&id) && !is_helper && !has_ended {
                 census.others.push(Thread {
                     id,
                     switches: count("voluntary_ctxt_switches:")?
@@ -91,13 +116,24 @@ impl Census {
 
 fn is_endless_futex(call: &str) -> bool {
     let words: Vec<&str> = call.split(' ').collect();
-    matches!(words[..], [number, _, _, _, "0x0", ..] if number.parse() == Ok(libc::SYS_futex))
+    let [number, word, operation, _, "0x0", ..] = words[..] else {
+        return false;
+    };
+    let hex = |text: &str| usize::from_str_radix(text.trim_start_matches("0x"), 16).unwrap_or(0);
+    // Any process could post a semaphore in a shared file.
+    let is_private = || {
+        hex(operation) & libc::FUTEX_PRIVATE_FLAG as usize != 0
+            || !matches!(Owner::of(hex(word)), Owner::File(_))
+    };
+    number.parse() == Ok(libc::SYS_futex) && is_private()
 }
 
 fn waking_signals() -> u64 {
-    use libc::{SIGALRM, SIGCHLD, SIGIO, SIGPROF, SIGUSR1, SIGUSR2, SIGVTALRM};
+    use libc::{
+        SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGIO, SIGPROF, SIGTERM, SIGUSR1, SIGUSR2, SIGVTALRM,
+    };
     let signals = [
-        SIGALRM, SIGCHLD, SIGIO, SIGPROF, SIGUSR1, SIGUSR2, SIGVTALRM,
+        SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGIO, SIGPROF, SIGTERM, SIGUSR1, SIGUSR2, SIGVTALRM,
     ];
     signals
         .into_iter()

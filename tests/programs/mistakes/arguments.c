@@ -9,7 +9,7 @@
 
 #define CASE(name) if (strcmp(argv[1], name) == 0)
 
-static long global[4], lock, sync_array[SHMEM_SYNC_SIZE], work[SHMEM_REDUCE_MIN_WRKDATA_SIZE];
+static long global[4], lock, held, sync_array[SHMEM_SYNC_SIZE], work[SHMEM_REDUCE_MIN_WRKDATA_SIZE];
 static const long constant[2] = {1, 2};
 static long *volatile nowhere;
 static volatile int zero, deeper = 1;
@@ -40,6 +40,8 @@ int main(int argc, char **argv) {
     shmem_team_create_ctx(alone, 0, &ctx);
     shmem_team_create_ctx(dead, 0, &dead_ctx);
     shmem_team_destroy(dead);
+    if (shmem_my_pe() == 0) shmem_set_lock(&held);
+    shmem_barrier_all();
 
     CASE("everyone") shmem_long_p(heap, 1, n);
     if (shmem_my_pe() == n - 1) {
@@ -84,6 +86,8 @@ int main(int argc, char **argv) {
         CASE("outside set") shmem_barrier(0, 0, 1, sync_array);
         CASE("set too large") shmem_long_sum_to_all(heap, global, 1, 0, 1, n, work, sync_array);
         CASE("overlap") shmem_long_sum_reduce(SHMEM_TEAM_WORLD, heap + 1, heap, 4);
+        CASE("alltoall in place") shmem_long_alltoall(SHMEM_TEAM_WORLD, heap, heap, 1);
+        CASE("another's lock") shmem_clear_lock(&held);
         CASE("segfault") *nowhere = 1;
         CASE("segfault in put") shmem_putmem(heap, nowhere + 1, 64 + zero, 0);
         CASE("abort") abort();

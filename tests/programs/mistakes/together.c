@@ -84,6 +84,14 @@ int main(int argc, char **argv) {
         alarm(SLOW_SECONDS);
         shmem_long_wait_until(&flags[0], SHMEM_CMP_EQ, 1);
     }
+    ODD("interrupt") {
+        struct itimerspec soon = {.it_value.tv_sec = SLOW_SECONDS};
+        timer_t timer;
+        signal(SIGINT, on_alarm);
+        timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_signo = SIGINT}, &timer);
+        timer_settime(timer, 0, &soon, NULL);
+        shmem_long_wait_until(&flags[0], SHMEM_CMP_EQ, 1);
+    }
     CASE("relay") {
         /* Every PE but one is always in a long wait. */
         for (long lap = 1; lap <= 3; lap++) {

@@ -92,6 +92,13 @@ FARSIDE_HELPER int farside_reach_aligned(shmem_ctx_t farside_ctx, const void *fa
 #define FARSIDE_DECLARE_ELEMENT(T)                                                                 \
     typedef T __attribute__((__may_alias__, __aligned__(1))) farside_element
 
+/* A get is complete on return, so no later load may overtake it. On x86 none does. */
+#ifdef __x86_64__
+#define FARSIDE_FINISH_GET() ((void)0)
+#else
+#define FARSIDE_FINISH_GET() __atomic_thread_fence(__ATOMIC_ACQUIRE)
+#endif
+
 #define FARSIDE_TRY_P(T, ctx, dest, value, pe)                                                     \
     void *farside_target;                                                                          \
     if (farside_reach_element(ctx, dest, pe, &farside_target)) {                                   \
@@ -104,7 +111,9 @@ FARSIDE_HELPER int farside_reach_aligned(shmem_ctx_t farside_ctx, const void *fa
     void *farside_target;                                                                          \
     if (farside_reach_element(ctx, source, pe, &farside_target)) {                                 \
         FARSIDE_DECLARE_ELEMENT(T);                                                                \
-        return *FARSIDE_CAST(volatile farside_element *, farside_target);                          \
+        T const farside_result = *FARSIDE_CAST(volatile farside_element *, farside_target);        \
+        FARSIDE_FINISH_GET();                                                                      \
+        return farside_result;                                                                     \
     }
 
 /* As farside_reach, for a transfer that the compiler can turn into a few moves. */
@@ -134,6 +143,7 @@ FARSIDE_HELPER int farside_reach_small(shmem_ctx_t farside_ctx, const void *fars
     void *farside_target;                                                                          \
     if (farside_reach_small(ctx, source, dest, count, width, pe, &farside_target)) {               \
         __builtin_memcpy(dest, farside_target, (count) * (width));                                 \
+        FARSIDE_FINISH_GET();                                                                      \
         return;                                                                                    \
     }
 

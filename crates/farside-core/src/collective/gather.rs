@@ -1,7 +1,7 @@
 //! The collectives in which every member takes a piece from every other.
 
 use super::{Buffers, Shown, staggered};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::mailbox::{Call, Kind};
 use crate::rma::{Elements, Strides};
 use crate::runtime::Runtime;
@@ -125,6 +125,9 @@ impl Runtime {
             elements.count * members,
         )?;
         let buffers = self.buffers(dest, whole.dest_extent, source, whole.source_extent)?;
+        if whole.pattern.is_contiguous() && members > 1 && dest.abs_diff(source) < total {
+            return Error::argument("dest and source overlap");
+        }
         let pattern = Pattern {
             count: elements.count,
             ..whole.pattern

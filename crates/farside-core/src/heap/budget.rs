@@ -72,6 +72,11 @@ impl Budget {
         self.capacity().max(1).next_multiple_of(HUGE_PAGE)
     }
 
+    /// The strictest alignment that a block can have, and that the heap's start must have.
+    pub fn alignment(&self) -> usize {
+        (1 << self.span().ilog2()).min(1 << 30)
+    }
+
     pub fn affords(&self, in_use: usize) -> bool {
         in_use as u64 <= self.memory()
     }

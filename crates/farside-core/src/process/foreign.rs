@@ -69,6 +69,7 @@ impl Foreign {
             image: self.image.clone(),
             cluster: cluster.map_err(Error::system("read the job's roster"))?,
             lifeline: None,
+            refusal: None,
         })
     }
 

@@ -56,7 +56,9 @@ struct Agent {
     is_suspended: bool,
     /// The cards of the first seats.
     cards: Vec<Vec<u8>>,
-    has_joined: bool,
+    /// The round of cards being collected, and the last that the launcher has heard of.
+    round: u64,
+    announced_round: u64,
 }
 
 struct Supervisor {
@@ -99,7 +101,8 @@ impl Agent {
             is_local: false,
             is_suspended: false,
             cards: Vec::new(),
-            has_joined: false,
+            round: 1,
+            announced_round: 0,
         })
     }
 
@@ -226,17 +229,22 @@ impl Agent {
         if read(node.mail(), &mut [0; 8]).is_err() {
             return Ok(());
         }
-        if !std::mem::replace(&mut self.has_joined, true) {
-            self.link.send(&Up::Joined);
+        let has_joiner =
+            || (0..node.seats().len() as u32).any(|seat| node.cards_posted(seat) == self.round);
+        if self.announced_round < self.round && has_joiner() {
+            self.announced_round = self.round;
+            self.link.send(&Up::Joined(self.round));
         }
         while self.cards.len() < node.seats().len() {
-            let card = node.posted_card(self.cards.len() as u32);
+            let card = node.posted_card(self.cards.len() as u32, self.round);
             let Some(card) = card.cannot("read a PE's address")? else {
                 break;
             };
             self.cards.push(card);
             if self.cards.len() == node.seats().len() {
-                self.link.send(&Up::Cards(self.cards.clone()));
+                self.link.send(&Up::Cards(std::mem::take(&mut self.cards)));
+                self.round += 1;
+                break;
             }
         }
         Ok(())

@@ -35,8 +35,8 @@ pub enum Up {
     Ready(Vec<Binding>),
     /// The node can't do its part.
     Failed(Error),
-    /// One of the node's PEs has posted its card.
-    Joined,
+    /// One of the node's PEs has posted its card for this round.
+    Joined(u64),
     /// All of them have.
     Cards(Vec<Vec<u8>>),
     Exited(Departure),
@@ -92,7 +92,7 @@ pub struct Departure {
     pub exit: Exit,
     /// It does not follow from the job's ending.
     pub is_unprompted: bool,
-    pub has_posted_card: bool,
+    pub cards_posted: u64,
     pub has_finalized: bool,
 }
 

@@ -46,7 +46,7 @@ impl Uplink {
             pe: node.seats()[seat].pe.load(Relaxed),
             exit,
             is_unprompted: ending.is_none_or(|ending| ending.cause == Cause::Network && is_death),
-            has_posted_card: matches!(node.posted_card(seat as u32), Ok(Some(_))),
+            cards_posted: node.cards_posted(seat as u32),
             has_finalized: node.seats()[seat].phase() == Phase::Finalized,
         }));
     }

@@ -13,8 +13,8 @@ const DOUBT: Duration = Duration::from_millis(200);
 #[derive(Debug)]
 pub enum Event {
     Exited(Departure),
-    /// Some PE has posted its card, and now waits for the others'.
-    Joined,
+    /// Some PE has posted its card for this round, and now waits for the others'.
+    Joined(u64),
     Ended(Outcome),
     /// Time has passed. Every node that still runs has been heard from since `roll_call`.
     Tick {
@@ -43,9 +43,10 @@ pub struct Verdict {
     culprit: Option<(Outcome, Instant)>,
     /// The first network error, and when it arrived.
     doubted: Option<(Outcome, Instant)>,
-    /// A PE that has exited with status 0 and no card.
-    absentee: Option<u32>,
-    has_joiner: bool,
+    /// The fewest cards that a PE posted before it exited with status 0, and that PE.
+    absentee: Option<(u64, u32)>,
+    /// The latest round of cards.
+    round: u64,
     actions: Vec<Action>,
 }
 
@@ -53,7 +54,7 @@ impl Verdict {
     pub fn handle(&mut self, event: Event, now: Instant) -> Vec<Action> {
         match event {
             Event::Exited(departure) => self.exited(departure, now),
-            Event::Joined => self.has_joiner = true,
+            Event::Joined(round) => self.round = self.round.max(round),
             Event::Ended(outcome) if outcome.ending.cause == Cause::Network => {
                 self.doubted.get_or_insert((outcome, now));
             }
@@ -61,7 +62,7 @@ impl Verdict {
             Event::Tick { roll_call } => self.tick(roll_call, now),
             Event::Over => self.conclude(),
         }
-        if let Some(pe) = self.absentee.filter(|_| self.has_joiner) {
+        if let Some((_, pe)) = self.absentee.filter(|&(posted, _)| posted < self.round) {
             self.decide(reported(
                 Cause::Supervisor,
                 pe,
@@ -91,6 +92,20 @@ impl Verdict {
         let Departure { pe, exit, .. } = departure;
         let status = exit.status();
         match (exit, self.ending) {
+            (Exit::Signal(signal), Some(ending))
+                if ending.cause == Cause::GlobalExit
+                    && self.first_failure.is_none()
+                    && departure.cards_posted > 0
+                    && !departure.has_finalized =>
+            {
+                self.first_failure = Some(if ending.status == 0 {
+                    status
+                } else {
+                    ending.status
+                });
+                let reason = Reason::Report(Report::KilledExiting { pe, signal });
+                self.actions.push(Action::Say { reason, pe });
+            }
             _ if !departure.is_unprompted => {}
             (Exit::Signal(signal), None) => {
                 self.decide(reported(
@@ -100,8 +115,9 @@ impl Verdict {
                     Report::Killed { pe, signal },
                 ));
             }
-            (Exit::Status(0), None) if !departure.has_posted_card => {
-                self.absentee.get_or_insert(pe);
+            (Exit::Status(0), None) => {
+                let this = (departure.cards_posted, pe);
+                self.absentee = Some(self.absentee.map_or(this, |known| known.min(this)));
             }
             (Exit::Status(1..), None) => {
                 self.first_failure.get_or_insert(status);

@@ -17,7 +17,7 @@ impl Head {
                 self.fail(&error);
                 self.peers[index].hang_up();
             }
-            Up::Joined => self.judge(Event::Joined),
+            Up::Joined(round) => self.judge(Event::Joined(round)),
             Up::Cards(cards) => {
                 self.cards[index] = Some(cards);
                 if self.cards.iter().all(Option::is_some) {

@@ -35,7 +35,7 @@ impl Job {
             pe,
             exit,
             is_unprompted: true,
-            has_posted_card: false,
+            cards_posted: 0,
             has_finalized: false,
         }))
     }
@@ -108,5 +108,5 @@ fn leaving_without_a_card_matters_only_once_another_pe_has_posted() {
     assert_eq!(job.exit(1, Exit::Status(0)), []);
     assert_eq!(job.verdict.status(), 0);
     let absent = reported(Cause::Supervisor, 1, 1, Report::NeverJoined { pe: 1 });
-    assert_eq!(job.on(Event::Joined), carried_out(absent));
+    assert_eq!(job.on(Event::Joined(1)), carried_out(absent));
 }
