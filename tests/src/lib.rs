@@ -19,6 +19,7 @@
 //! ```
 
 mod build;
+pub mod conda;
 mod installation;
 mod job;
 pub mod network;

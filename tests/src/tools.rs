@@ -74,6 +74,11 @@ pub const TOOLS: &[Tool] = &[
         "/sbin/ldconfig -p | grep -q libfabric.so.1",
     ),
     probed(
+        "libfabric headers",
+        &["libfabric-dev"],
+        "echo '#include <rdma/fabric.h>' | cc -E - >/dev/null",
+    ),
+    probed(
         "namespaces",
         &["iproute2", "util-linux", "mount"],
         "unshare --net --uts --mount ip link add br0 type bridge",

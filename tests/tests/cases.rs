@@ -1,7 +1,7 @@
 //! Corners that OpenSHMEM libraries are known to get wrong. Each has a minimal program, followed by
 //! tests of its whole kind. Zero lengths are in the conformance suite, which tries every routine.
 
-use farside_tests::{Job, Outcome, PE_COUNTS, program, requires, scratch, source};
+use farside_tests::{Build, Job, Outcome, PE_COUNTS, program, requires, scratch, source};
 use std::fs;
 
 fn job(name: &str, pes: usize) -> Job {
@@ -283,6 +283,28 @@ fn a_pe_killed_while_it_exits_fails_the_job() {
         outcome
             .assert_status(137)
             .assert_stderr_count("may be incomplete", 1);
+    }
+}
+
+#[test]
+fn programs_may_finalize_late_or_never() {
+    requires!("libfabric");
+    for flag in ["-O2", "-static-libfarside"] {
+        let program = Build::new("cases/late_calls.c").flag(flag).compile();
+        for nodes in ["1", "2"] {
+            let job = |mode| program.job(2).flags(["--virtual-nodes", nodes]).arg(mode);
+            job("handler")
+                .run()
+                .assert_success()
+                .assert_stdout("2\n2\n");
+            job("never").run().assert_success().assert_quiet();
+            // A PE that leaves in mid-call may be missed by its peer, but must not hang.
+            let outcome = job("signal").run();
+            outcome.assert(
+                matches!(outcome.status.code(), Some(0 | 1)),
+                "the job to end",
+            );
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod cluster {
     mod anywhere;
+    mod fabric;
     mod faults;
     mod slurm;
     mod ssh;

@@ -1,6 +1,6 @@
 //! OpenSHMEM 1.6, routine by routine. The checks are in `programs/conformance`.
 
-use farside_tests::{Build, Job, PE_COUNTS, Program, prefix, requires};
+use farside_tests::{Build, Job, PE_COUNTS, Program, conda, prefix, requires};
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 
@@ -34,6 +34,10 @@ fn check_across_nodes(topic: &str) {
     }
     for mode in ["FARSIDE_RDMA=off", "FARSIDE_BASIC_REGISTRATION=on"] {
         launch(&program, 2, &["--virtual-nodes", "2", "-x", mode]);
+    }
+    if let Some(newer) = conda::prefix() {
+        let library = format!("FARSIDE_LIBFABRIC={}/lib/libfabric.so.1", newer.display());
+        launch(&program, 3, &["--virtual-nodes", "2", "-x", &library]);
     }
 }
 

@@ -69,7 +69,7 @@ const BAD_ARGUMENTS: &[(&str, &str, &str)] = &[
     ("outside set", "shmem_barrier", "does not include this PE"),
     ("set too large", "shmem_long_sum_to_all", "is out of range"),
     ("overlap", "shmem_long_sum_reduce", "overlap"),
-    ("alltoall in place", "shmem_long_alltoall", "overlap"),
+    ("alltoall in place", "shmem_long_alltoall", "can't work in place"),
     ("another's lock", "shmem_clear_lock", "is not held by this PE"),
 ];
 

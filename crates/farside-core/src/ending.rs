@@ -131,7 +131,8 @@ fn announce(process: &Process) {
         process.is_supervised(),
         link::current(),
         process.header().ending(),
-    ) {
+    ) && lifecycle::is_usable(link)
+    {
         linger(NEWS_DELAY, link.spread(ending));
     }
     process.node.ring();

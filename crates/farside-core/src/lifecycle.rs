@@ -2,15 +2,17 @@
 
 use crate::error::{Error, Result};
 use crate::fast_path::{self, FastPath};
+use crate::link::Link;
 use crate::mailbox::Kind;
 use crate::process::Process;
 use crate::runtime::Runtime;
 use crate::{ending, fork, link};
 use farside_sys::board::Phase;
-use farside_sys::threads::adopting_threads;
+use farside_sys::threads::{adopting_threads, spawn_helper};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
 /// Made by the first initialization and kept, so that references to it never dangle.
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();
@@ -106,9 +108,12 @@ pub fn finalize() -> Result<bool> {
 }
 
 /// For a program that exits while initialized. `start_pes` promises a finalization then. Across
-/// nodes every PE needs one, since its memory leaves with it. A PE that fails waits for nobody.
-pub(crate) fn finalize_at_exit(status: i32) -> Result<()> {
-    let Some(runtime) = active().ok().filter(|_| status == 0) else {
+/// nodes every PE needs one, since its memory leaves with it.
+pub(crate) fn finalize_at_exit() -> Result<()> {
+    let Some(runtime) = active()
+        .ok()
+        .filter(|_| link::current().is_none_or(is_usable))
+    else {
         return Ok(());
     };
     match FINALIZE_AT_EXIT.load(Relaxed) {
@@ -116,10 +121,17 @@ pub(crate) fn finalize_at_exit(status: i32) -> Result<()> {
         false if link::current().is_some() => runtime.last_barrier(Kind::Exit)?,
         false => return Ok(()),
     }
-    // The heap stays, since later exit handlers and destructors may still read it.
+    // The heap stays, since other libraries' destructors may still read it.
     link::close(&runtime.waiter)?;
     runtime.process.seat().set_phase(Phase::Finalized);
     Ok(())
+}
+
+/// False if a signal handler has called `exit` in the middle of a call that has the network locked.
+pub(crate) fn is_usable(link: &'static Link) -> bool {
+    let (sender, receiver) = std::sync::mpsc::channel();
+    spawn_helper("exit", move || _ = sender.send(link.network.counters())).is_err()
+        || receiver.recv_timeout(Duration::from_secs(2)).is_ok()
 }
 
 /// Sends every later call down the path that asks why it is not allowed.

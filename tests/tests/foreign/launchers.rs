@@ -1,9 +1,8 @@
 //! The real launchers, each with a network of its own.
 
 use farside_tests::network::Network;
-use farside_tests::{Job, Outcome, target_dir, tools};
+use farside_tests::{Job, Outcome, tools};
 use std::ffi::OsStr;
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +51,10 @@ impl Site {
             Launcher::SlurmPmix => (&["slurm", "pmix"], "srun".into()),
             Launcher::SlurmPmi2 => (&["slurm"], "srun".into()),
             Launcher::OpenMpi4 => (&["sshd", "mpirun.openmpi"], "mpirun.openmpi".into()),
-            Launcher::OpenMpi5 => (&["sshd", "pmix"], open_mpi_5()?.join("bin/mpirun")),
+            Launcher::OpenMpi5 => (
+                &["sshd", "pmix"],
+                farside_tests::conda::prefix()?.join("bin/mpirun"),
+            ),
             Launcher::Hydra => (&["sshd", "mpiexec.hydra"], "mpiexec.hydra".into()),
         };
         let mut needs = ["namespaces", "libfabric"].iter().chain(needs);
@@ -120,25 +122,4 @@ impl Site {
                 .args(args.split_whitespace()),
         )
     }
-}
-
-/// The folder of Open MPI 5, which Debian lacks. The first call installs it from conda-forge.
-pub fn open_mpi_5() -> Option<PathBuf> {
-    let folder = target_dir().join("farside-tests/open-mpi-5");
-    let (prefix, stamp) = (folder.join("prefix"), folder.join("installed"));
-    fs::create_dir_all(&folder).expect("the target directory is writable");
-    let lock = File::create(folder.join("lock")).expect("the target directory is writable");
-    lock.lock().expect("the target directory supports locks");
-    if !stamp.exists() {
-        if !tools::is_on_path("micromamba") {
-            tools::skip("Open MPI 5 comes from conda-forge, so put micromamba on PATH");
-            return None;
-        }
-        let _ = fs::remove_dir_all(&prefix);
-        let create = ["create", "-y", "-q", "-c", "conda-forge", "openmpi=5", "-p"];
-        let install = Job::command("micromamba").args(create).arg(&prefix);
-        install.timeout(600).run().assert_success();
-        File::create(stamp).expect("the target directory is writable");
-    }
-    Some(prefix)
 }

@@ -1,6 +1,6 @@
 //! One program that uses both MPI and Farside.
 
-use super::launchers::{Launcher, Site, open_mpi_5};
+use super::launchers::{Launcher, Site};
 use farside_tests::{Job, command, requires, source};
 use std::ffi::OsStr;
 
@@ -61,7 +61,7 @@ fn open_mpi_4_under_srun() {
 
 #[test]
 fn open_mpi_5_under_mpirun() {
-    if let Some(prefix) = open_mpi_5() {
+    if let Some(prefix) = farside_tests::conda::prefix() {
         check(Launcher::OpenMpi5, prefix.join("bin/mpicc"));
     }
 }

@@ -125,8 +125,8 @@ impl Runtime {
             elements.count * members,
         )?;
         let buffers = self.buffers(dest, whole.dest_extent, source, whole.source_extent)?;
-        if whole.pattern.is_contiguous() && members > 1 && dest.abs_diff(source) < total {
-            return Error::argument("dest and source overlap");
+        if dest == source && members > 1 {
+            return Error::argument("dest is source, but an alltoall can't work in place");
         }
         let pattern = Pattern {
             count: elements.count,

@@ -23,6 +23,8 @@ static EXITER: AtomicU32 = AtomicU32::new(0);
 /// Whether that thread is in `exit`, which must not be entered twice.
 static IN_EXIT: AtomicBool = AtomicBool::new(false);
 
+static EXITS_CLEANLY: AtomicBool = AtomicBool::new(false);
+
 /// `exit` runs its caller's thread-local destructors before any handler.
 struct ExitNotice;
 
@@ -120,9 +122,7 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
         park();
     }
     IN_EXIT.store(true, Relaxed);
-    if let Err(error) = lifecycle::finalize_at_exit(status) {
-        fail("the finalization at exit", &error);
-    }
+    EXITS_CLEANLY.store(status == 0, Relaxed);
     match process
         .header()
         .ending()
@@ -134,10 +134,29 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
         }
         _ => process.leave_launcher(),
     }
+}
+
+/// Runs after the program's exit handlers and static destructors, which may still use the library
+/// and finalize it, but before the destructors of the libraries that the network needs.
+extern "C" fn after_exit_handlers() {
+    if member().is_none() {
+        return;
+    }
+    // A PE that fails waits for nobody.
+    if EXITS_CLEANLY.load(Relaxed)
+        && let Err(error) = lifecycle::finalize_at_exit()
+    {
+        fail("the finalization at exit", &error);
+    }
     if let Some(runtime) = lifecycle::created().filter(|_| limits::under_valgrind()) {
         runtime.space.close_unallocated();
     }
 }
+
+// SAFETY: the section holds functions of this type. A low number runs after the default priority.
+#[unsafe(link_section = ".fini_array.00101")]
+#[used]
+static AFTER_EXIT_HANDLERS: extern "C" fn() = after_exit_handlers;
 
 /// A process ends with its last thread, and the library's own must not count.
 extern "C" fn outlive_initializer(_: *mut c_void) {
