@@ -107,6 +107,8 @@ fn every_exported_routine_is_called() {
         |name: &str| name.strip_prefix('p').is_some_and(|n| exported.contains(n));
     let mut routines = exported.clone();
     routines.retain(|name| !is_profiling_name(name) && !name.starts_with("shmemx_"));
+    // `fortran.rs` makes the same check of Fortran's routines.
+    routines.retain(|name| !name.ends_with('_'));
     assert!(routines.contains("shmem_init") && routines.contains("start_pes"));
 
     let called: BTreeSet<_> = TOPICS

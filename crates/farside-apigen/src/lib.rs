@@ -1,5 +1,6 @@
 //! The one table of Farside's C interface, and the generator of everything that follows from it:
-//! prototypes, generics, inline forms, the library's wrappers and its version script.
+//! prototypes, generics, inline forms, the library's wrappers, its version script and the Fortran
+//! interfaces.
 
 mod emit;
 mod model;
@@ -50,6 +51,7 @@ pub fn exported_symbols() -> Vec<String> {
         .flat_map(model::Section::routines)
         .flat_map(|routine| [routine.profiling_name(), routine.name])
         .chain(table::VARIABLES.iter().map(|&name| name.to_owned()))
+        .chain(emit::fortran::symbols())
         .collect();
     symbols.sort();
     symbols

@@ -81,13 +81,25 @@ fn compile_wrappers(capi: &Path, cache: &Path) -> Result<Vec<PathBuf>> {
         .partition(|file| file.extension().is_some_and(|e| e == "c"));
     let mut common = DefaultHasher::new();
     format!("{:?}", compiler()).hash(&mut common);
-    for header in headers.iter().chain(&files_under(&capi.join("include"))?) {
+    for header in files_under(&capi.join("include"))? {
         fs::read(header)?.hash(&mut common);
     }
     let mut objects = Vec::new();
     for source in &sources {
         let mut hasher = common.clone();
         (source, fs::read(source)?).hash(&mut hasher);
+        // A source sees the headers in its own folder and above. Only the linker reads the map.
+        for header in headers
+            .iter()
+            .filter(|header| !header.ends_with("exports.map"))
+        {
+            if header
+                .parent()
+                .is_some_and(|folder| source.starts_with(folder))
+            {
+                fs::read(header)?.hash(&mut hasher);
+            }
+        }
         objects.push(cache.join(format!("{:016x}.o", hasher.finish())));
     }
 

@@ -35,8 +35,13 @@ fn main() -> Result<()> {
 
     let mut files = library::build(root, &work, &out)?;
     let capi = root.join("crates/farside-capi");
-    for header in files_under(&capi.join("include"))? {
-        files.push((header.strip_prefix(&capi)?.into(), header));
+    for folder in [capi.join("include"), capi.join("fortran")] {
+        for header in files_under(&folder)? {
+            files.push((
+                Path::new("include").join(header.strip_prefix(&folder)?),
+                header,
+            ));
+        }
     }
     payload::write(&out, &files)
 }

@@ -1,6 +1,7 @@
 //! The compiler wrappers.
 
 use crate::compiler_line::{CompilerLine, Query};
+use crate::fortran::{self, Additions};
 use crate::{ALIASES, location, payload};
 use anyhow::{Context, Error, Result, bail, ensure};
 use std::ffi::{OsStr, OsString};
@@ -57,6 +58,13 @@ impl Language {
         })
     }
 
+    fn additions(self, prefix: &Path) -> Result<Additions> {
+        Ok(match self {
+            Self::Fortran => fortran::additions(&self.compiler()?, prefix),
+            Self::C | Self::Cxx => Additions::default(),
+        })
+    }
+
     /// Explains why `command` did not start.
     pub fn cannot_run(self, command: &Command, error: io::Error) -> Error {
         let (program, variable) = (command.get_program().display(), self.setting().0);
@@ -77,8 +85,22 @@ pub fn wrap(language: Language, arguments: Vec<OsString>) -> Result<u8> {
     let words = match query {
         Query::Everything => words(language, &line)?,
         Query::Command => language.compiler()?,
-        Query::Compile => vec![include_flag(&location::prefix()?)],
-        Query::Link => link_flags(&location::prefix()?, &line),
+        Query::Compile => {
+            let prefix = location::prefix()?;
+            [
+                vec![include_flag(&prefix)],
+                language.additions(&prefix)?.compile,
+            ]
+            .concat()
+        }
+        Query::Link => {
+            let prefix = location::prefix()?;
+            [
+                language.additions(&prefix)?.link,
+                link_flags(&prefix, &line),
+            ]
+            .concat()
+        }
         Query::IncludeFolders => vec![location::prefix()?.join("include").into()],
         Query::LibraryFolders => vec![location::prefix()?.join("lib").into()],
         Query::Libraries => vec!["farside".into()],
@@ -110,8 +132,17 @@ fn words(language: Language, line: &CompilerLine) -> Result<Vec<OsString>> {
     let mut words = language.compiler()?;
     // First, so that another implementation's shmem.h beside the program's mpi.h cannot win.
     words.extend(line.has_input.then(|| include_flag(&prefix)));
+    let additions = match line.has_input {
+        true => language.additions(&prefix)?,
+        false => Additions::default(),
+    };
+    if let Language::Fortran = language {
+        fortran::warn_of_wide_defaults(&line.arguments);
+    }
+    words.extend(additions.compile);
     words.extend(line.arguments.iter().cloned());
     if line.links {
+        words.extend(additions.link);
         words.extend(link_flags(&prefix, line));
     }
     Ok(words)
@@ -139,6 +170,6 @@ fn link_flags(prefix: &Path, line: &CompilerLine) -> Vec<OsString> {
     flags
 }
 
-fn joined(flag: &str, path: &Path) -> OsString {
+pub fn joined(flag: &str, path: &Path) -> OsString {
     [OsStr::new(flag), path.as_os_str()].into_iter().collect()
 }

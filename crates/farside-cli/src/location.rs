@@ -17,8 +17,13 @@ pub fn prefix() -> Result<PathBuf> {
     if let Some(prefix) = around.filter(|prefix| payload::is_installed(prefix)) {
         return Ok(prefix.into());
     }
+    in_cache("unpack the library", unpacked_in)
+}
+
+/// What `fill` makes of the first cache folder in which it succeeds.
+pub fn in_cache(purpose: &str, fill: impl Fn(&Path) -> Result<PathBuf>) -> Result<PathBuf> {
     if let Some(cache) = env::var_os(CACHE_VARIABLE).filter(|cache| !cache.is_empty()) {
-        return unpacked_in(&path::absolute(cache)?).context(CACHE_VARIABLE);
+        return fill(&path::absolute(cache)?).context(CACHE_VARIABLE);
     }
     let folder = |name| {
         let path = env::var_os(name).map(PathBuf::from);
@@ -36,12 +41,12 @@ pub fn prefix() -> Result<PathBuf> {
 
     let mut problems = String::new();
     for cache in own.chain(public) {
-        match cache.and_then(|cache| unpacked_in(&cache)) {
+        match cache.and_then(|cache| fill(&cache)) {
             Ok(prefix) => return Ok(prefix),
             Err(problem) => problems += &format!("\n  {problem:#}"),
         }
     }
-    bail!("found nowhere to unpack the library; set {CACHE_VARIABLE} to a folder{problems}")
+    bail!("found nowhere to {purpose}; set {CACHE_VARIABLE} to a folder{problems}")
 }
 
 fn unpacked_in(cache: &Path) -> Result<PathBuf> {

@@ -3,6 +3,7 @@
 mod compiler;
 mod compiler_line;
 mod files;
+mod fortran;
 mod info;
 mod install;
 mod location;
@@ -44,7 +45,7 @@ enum Action {
     /// Compile and link C++ (oshc++)
     #[command(name = "c++")]
     Cxx(CompilerArguments),
-    /// Compile and link Fortran, which has no shmem.fh yet and must use bind(C) (oshfort)
+    /// Compile and link Fortran (oshfort)
     Fort(CompilerArguments),
     /// Install the commands, headers, libraries, and pkg-config and CMake files
     Install(install::Options),

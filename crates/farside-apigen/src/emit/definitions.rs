@@ -52,7 +52,7 @@ pub fn inline_forms(sections: &[Section]) -> String {
     text
 }
 
-fn for_each_routine(family: &Family, context: bool, body: &[String]) -> String {
+pub fn for_each_routine(family: &Family, context: bool, body: &[String]) -> String {
     let uses: Vec<String> = family
         .routines()
         .iter()
@@ -70,7 +70,7 @@ fn for_each_routine(family: &Family, context: bool, body: &[String]) -> String {
 }
 
 /// `code` from the table, as it reads inside a definition whose parameters have `prefix`.
-fn bind(code: &str, signature: &Signature, context: bool, prefix: &str) -> String {
+pub fn bind(code: &str, signature: &Signature, context: bool, prefix: &str) -> String {
     replace_words(code, |word| match word {
         "" => None,
         "ROUTINE" => Some("#NAME".to_owned()),

@@ -2,6 +2,7 @@
 
 mod declarations;
 mod definitions;
+pub mod fortran;
 mod generics;
 mod syntax;
 
@@ -64,5 +65,6 @@ pub fn files() -> Vec<File> {
             &definitions::wrappers(section),
         )
     }));
+    files.extend(fortran::files(&routines));
     files
 }

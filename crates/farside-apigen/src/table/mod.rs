@@ -3,6 +3,7 @@
 mod atomics;
 mod collectives;
 mod constants;
+pub mod fortran;
 mod management;
 mod synchronization;
 mod transfers;
