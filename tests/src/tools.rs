@@ -94,6 +94,11 @@ pub const TOOLS: &[Tool] = &[
         "PATH=$PATH:/usr/sbin; command -v sshd >&2 && command -v ssh >&2",
     ),
     probed(
+        "python",
+        &["python3-venv", "python3-dev"],
+        "python3 -c 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path(\"include\") + \"/Python.h\")'",
+    ),
+    probed(
         "asan",
         &["gcc"],
         r#"test -e "$(gcc -print-file-name=libasan.so)""#,
