@@ -100,6 +100,17 @@ fn a_program_may_declare_the_functions_itself() {
 }
 
 #[test]
+fn a_variable_may_be_called_my_pe() {
+    requires!("gfortran");
+    let folder = scratch();
+    let outcome = Job::new(build("own_names.f90", &[], folder.path()), 2).run();
+    let counted = outcome.sorted_lines() == ["0 of 2", "1 of 2"];
+    outcome
+        .assert_success()
+        .assert(counted, "each PE to know its place");
+}
+
+#[test]
 fn fixed_form_works_at_any_line_length() {
     requires!("gfortran");
     let folder = scratch();

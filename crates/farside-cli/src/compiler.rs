@@ -130,15 +130,16 @@ fn words(language: Language, line: &CompilerLine) -> Result<Vec<OsString>> {
     }
     let prefix = location::prefix()?;
     let mut words = language.compiler()?;
+    if let Language::Fortran = language {
+        fortran::warn_of_wide_defaults(&line.arguments);
+        words.extend(fortran::short_names::flags(&line.arguments, &prefix));
+    }
     // First, so that another implementation's shmem.h beside the program's mpi.h cannot win.
     words.extend(line.has_input.then(|| include_flag(&prefix)));
     let additions = match line.has_input {
         true => language.additions(&prefix)?,
         false => Additions::default(),
     };
-    if let Language::Fortran = language {
-        fortran::warn_of_wide_defaults(&line.arguments);
-    }
     words.extend(additions.compile);
     words.extend(line.arguments.iter().cloned());
     if line.links {

@@ -1,6 +1,8 @@
 //! What `oshfort` adds for gfortran. A compiled module suits only the compiler that made it, so
 //! each compiler builds the shipped source on first use.
 
+pub mod short_names;
+
 use crate::compiler::joined;
 use crate::{files, location};
 use anyhow::{Context, Result, ensure};

@@ -5,6 +5,7 @@ mod module;
 mod procedure;
 
 use super::File;
+use super::syntax::lines;
 use crate::model::{Constant, Family, Routine};
 use crate::table;
 pub use legacy::symbols;
@@ -13,16 +14,29 @@ pub fn files(c_routines: &[Routine]) -> Vec<File> {
     let families = table::fortran::families();
     let routines: Vec<Routine> = families.iter().flat_map(Family::routines).collect();
     let procedures = module::procedures(c_routines);
-    vec![
+    // Programs may have variables of these names, so `oshfort` must be able to hide each one.
+    let (short, routines): (Vec<_>, Vec<_>) = routines
+        .into_iter()
+        .partition(|routine| ["my_pe", "num_pes"].contains(&routine.name.as_str()));
+    let inclusions = lines(&short, |routine| {
+        format!("      include 'farside/{}.fh'", routine.name)
+    });
+    let mut files = vec![
         File::new("c/fortran/routines.c", &legacy::wrappers(&families)),
         include("constants", &legacy::constants(table::CONSTANTS)),
-        include("routines", &legacy::interfaces(&routines)),
+        include("routines", &(inclusions + &legacy::interfaces(&routines))),
         include(
             "module_names",
             &module::names(table::CONSTANTS, &procedures),
         ),
         include("module_procedures", &module::definitions(&procedures)),
-    ]
+    ];
+    files.extend(
+        short
+            .into_iter()
+            .map(|routine| include(&routine.name.clone(), &legacy::interfaces(&[routine]))),
+    );
+    files
 }
 
 fn include(name: &str, text: &str) -> File {
