@@ -309,6 +309,17 @@ fn programs_may_finalize_late_or_never() {
 }
 
 #[test]
+fn a_late_pe_does_not_disturb_finalization() {
+    requires!("libfabric");
+    let job = job("late_calls", 8).flag("--virtual-nodes=8").arg("tardy");
+    // Too few descriptors for the sockets, unless the library raises the limit.
+    job.pe_wrapper(["sh", "-c", r#"ulimit -Sn 16 && exec "$@""#, "sh"])
+        .run()
+        .assert_success()
+        .assert_quiet();
+}
+
+#[test]
 fn one_of_several_global_exits_gives_the_status() {
     let outcome = global_exit(8, 10, "everyone", "barrier");
     let given = matches!(outcome.status.code(), Some(10..18));

@@ -122,7 +122,7 @@ pub(crate) fn finalize_at_exit() -> Result<()> {
         false => return Ok(()),
     }
     // The heap stays, since other libraries' destructors may still read it.
-    link::close(&runtime.waiter)?;
+    runtime.close_network()?;
     runtime.process.seat().set_phase(Phase::Finalized);
     Ok(())
 }

@@ -8,17 +8,21 @@ use crate::space::{Place, Region, Space};
 use crate::wait::{Blocker, Condition, Waiter};
 use bytemuck::{Pod, Zeroable};
 use farside_net::{Address, Config, HEAP, Interrupted, Network, Wait};
+use farside_sys::limits;
 use farside_sys::roster::Cluster;
 use std::cell::Cell;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 mod control;
 mod transfers;
 
-/// Null on one node, and while the library is finalized. Links are leaked, so it never dangles.
+/// Null on one node, and while the library is finalized.
 static CURRENT: AtomicPtr<Link> = AtomicPtr::new(std::ptr::null_mut());
+
+/// The last link, once it is closed. A thread that is ending the job may still be looking at it.
+static CLOSED: AtomicPtr<Link> = AtomicPtr::new(std::ptr::null_mut());
 
 pub(crate) struct Link {
     pub network: Network,
@@ -28,6 +32,7 @@ pub(crate) struct Link {
     segments: Box<[usize]>,
     /// The locks that this PE holds on other nodes.
     pub locks: Mutex<Vec<Place>>,
+    canvass: Mutex<control::Canvass>,
 }
 
 /// What a PE tells all others, ahead of its network address.
@@ -40,7 +45,7 @@ struct Greeting {
 
 #[inline(always)]
 pub(crate) fn current() -> Option<&'static Link> {
-    // SAFETY: the pointer is null or points at a leaked link.
+    // SAFETY: the pointer is null or points at a link that lives until the next initialization.
     unsafe { CURRENT.load(Acquire).as_ref() }
 }
 
@@ -54,6 +59,13 @@ pub(crate) fn open(
     let Some(cluster) = &process.cluster else {
         return Ok(budget);
     };
+    let closed = CLOSED.swap(std::ptr::null_mut(), AcqRel);
+    if !closed.is_null() {
+        // SAFETY: it came from a box, and no call may span a finalization and the next initialization.
+        drop(unsafe { Box::from_raw(closed) });
+    }
+    // On TCP each peer takes a socket, and briefly two. The rest are the program's.
+    limits::allow_descriptors(2 * u64::from(process.pes) + 512);
     let mut options = settings.network.clone();
     if cluster.loopback {
         options.interface = Some("lo".to_owned());
@@ -119,6 +131,7 @@ pub(crate) fn open(
         process,
         segments,
         locks: Mutex::default(),
+        canvass: Mutex::new(control::Canvass::new(cluster)),
     };
     CURRENT.store(Box::into_raw(Box::new(link)), Release);
     Ok(budget)
@@ -127,7 +140,7 @@ pub(crate) fn open(
 /// Collective, after a barrier. Frees the network's endpoint, buffers and thread.
 pub(crate) fn close(waiter: &Waiter) -> Result<()> {
     let closed = current().map_or(Ok(()), |link| link.call(waiter, Network::close));
-    CURRENT.store(std::ptr::null_mut(), Release);
+    CLOSED.store(CURRENT.swap(std::ptr::null_mut(), AcqRel), Release);
     closed
 }
 

@@ -148,9 +148,19 @@ impl Runtime {
         self.complete_and_meet(&self.world, Call::plain(kind))
     }
 
+    /// Collective, after the last barrier.
+    pub(crate) fn close_network(&self) -> Result<()> {
+        let Some(link) = link::current() else {
+            return Ok(());
+        };
+        link.close_canvass(&self.waiter)?;
+        self.meet(&self.world, Call::plain(Kind::Finalize))?;
+        link::close(&self.waiter)
+    }
+
     /// Releases the network and the heap, after the last barrier.
     pub(crate) fn close(&self) -> Result<()> {
-        link::close(&self.waiter)?;
+        self.close_network()?;
         self.clear_heap()?;
         self.space.set_open(false);
         Ok(())

@@ -123,19 +123,34 @@ const TABLE: &[Setting] = &[
         name: "FARSIDE_LIBFABRIC",
         default: None,
         help: "The path of the libfabric to load, instead of the system's",
-        apply: |to, text| set(&mut to.network.library, Some(text.into())),
+        apply: |to, text| {
+            set(
+                &mut to.network.library,
+                (!text.is_empty()).then(|| text.into()),
+            )
+        },
     },
     Setting {
         name: "FARSIDE_PROVIDER",
         default: None,
         help: "The libfabric provider to use, instead of the best one",
-        apply: |to, text| set(&mut to.network.provider, Some(text.into())),
+        apply: |to, text| {
+            set(
+                &mut to.network.provider,
+                (!text.is_empty()).then(|| text.into()),
+            )
+        },
     },
     Setting {
         name: "FARSIDE_INTERFACE",
         default: None,
         help: "The name or address of the network interface to use",
-        apply: |to, text| set(&mut to.network.interface, Some(text.into())),
+        apply: |to, text| {
+            set(
+                &mut to.network.interface,
+                (!text.is_empty()).then(|| text.into()),
+            )
+        },
     },
     Setting {
         name: "FARSIDE_RDMA",

@@ -7,12 +7,12 @@
 //! looks, and nobody is left to make another. Across nodes, the counts of messages sent and
 //! handled must also balance and stay unchanged.
 
-use crate::ending;
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
 use crate::process::Process;
 use crate::settings::OnDeadlock;
 use crate::wait::{Blocker, Condition};
+use crate::{ending, link};
 
 use farside_sys::threads::{self, Census};
 use std::sync::Mutex;
@@ -157,6 +157,16 @@ impl Suspect<'_> {
         }
         if stalls.action == OnDeadlock::Ignore || header.probe.load(Acquire) != probe {
             return Ok(());
+        }
+        if let Some(counters) = link::current().map(|link| link.network.counters()) {
+            let counts = [counters.sent, counters.handled, counters.pending];
+            stalls
+                .process
+                .seat()
+                .traffic
+                .iter()
+                .zip(counts)
+                .for_each(|(shown, count)| shown.store(count, SeqCst));
         }
         stalls.answer(&mut state, probe);
         let warning = match state.survey.step(stalls.process, probe) {

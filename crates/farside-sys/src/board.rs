@@ -100,7 +100,7 @@ pub enum Phase {
 }
 
 const EXITED: u32 = 1 << 8;
-const TESTIMONY_BYTES: usize = 912;
+const TESTIMONY_BYTES: usize = 880;
 
 /// What concerns one PE.
 #[repr(C, align(128))]
@@ -118,6 +118,8 @@ pub struct Seat {
     pub stall: AtomicU64,
     /// The PE's answer to the latest probe that found all its waits unsatisfied.
     pub answered: AtomicU64,
+    /// Its network's counts of operations sent, handled and pending, at its last look while stalled.
+    pub traffic: [AtomicU64; 3],
     /// How many address cards the PE has posted, above the last one's length in the low 16 bits.
     pub(crate) card: AtomicU64,
     testimony_len: AtomicU32,

@@ -1,6 +1,6 @@
 //! How much memory and address space this process may use.
 
-use rustix::process::{Resource, getrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::fs::read_to_string;
 use std::path::Path;
 
@@ -54,6 +54,16 @@ pub fn address_space_left() -> Option<u64> {
             .ok()
     };
     Some(limit.saturating_sub(pages_used().unwrap_or(0) * crate::mapping::page_size() as u64))
+}
+
+/// Raises the soft limit on descriptors to `wanted`, as far as the hard limit allows.
+pub fn allow_descriptors(wanted: u64) {
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < wanted) {
+        let current = Some(limit.maximum.map_or(wanted, |maximum| maximum.min(wanted)));
+        // If this fails, the connection that finds no descriptor says so.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
+    }
 }
 
 /// Whether Valgrind runs this process. It has little address space, and reads all of it at exit.

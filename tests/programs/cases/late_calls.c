@@ -1,4 +1,4 @@
-/* late_calls MODE: the program leaves main without finalizing. */
+/* late_calls MODE: the program finalizes late, or leaves main without doing so. */
 #define _DEFAULT_SOURCE
 #include <shmem.h>
 #include <signal.h>
@@ -29,6 +29,14 @@ int main(int argc, char **argv) {
         signal(SIGALRM, leave);
         ualarm(200000, 0);
         for (;;) shmem_long_atomic_fetch_inc(&count, (shmem_my_pe() + 1) % shmem_n_pes());
+    }
+    if (strcmp(argv[1], "tardy") == 0) {
+        /* Each round ends at about the time that the others start to look for a deadlock. */
+        for (int delay = 300; delay < 360; delay += 6) {
+            if (shmem_my_pe() == shmem_n_pes() / 2) usleep(delay * 1000);
+            shmem_finalize();
+            shmem_init();
+        }
     }
     return 0;
 }

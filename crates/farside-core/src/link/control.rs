@@ -7,11 +7,14 @@ use super::Link;
 use crate::lifecycle::locked;
 use crate::process::Process;
 use crate::stall::Reading;
+use crate::wait::Waiter;
 use bytemuck::{Pod, Zeroable};
 use farside_net::{Delivery, Interrupted, Network, Wait};
 use farside_sys::board::{Cause, Ending};
+use farside_sys::roster::Cluster;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 const QUESTION: u8 = 0;
@@ -19,9 +22,9 @@ const REPORT: u8 = 1;
 const END: u8 = 2;
 
 /// Keeps a report within the shortest limit on an active message.
-const TESTIMONY_BYTES: usize = 360;
+const TESTIMONY_BYTES: usize = 344;
 
-/// What a PE said of itself, in answer to the question with this serial number.
+/// What a PE said of its node and itself, in answer to the question with this serial number.
 #[derive(Clone)]
 pub(crate) struct Report {
     pub serial: u64,
@@ -42,6 +45,33 @@ struct ReportHead {
     serial: u64,
     reading: Reading,
 }
+
+/// The prober's questions to the other nodes.
+#[derive(Default)]
+pub(super) struct Canvass {
+    /// The first PE of each.
+    speakers: Vec<u32>,
+    /// How many of them have been asked the open question.
+    asked: usize,
+    is_closed: bool,
+}
+
+impl Canvass {
+    pub fn new(cluster: &Cluster) -> Self {
+        let mut seen = vec![false; cluster.names.len()];
+        seen[cluster.this_node as usize] = true;
+        let firsts = (0..)
+            .zip(&cluster.node_of)
+            .filter(|&(_, &node)| !std::mem::replace(&mut seen[node as usize], true));
+        Self {
+            speakers: firsts.map(|(pe, _)| pe).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+/// Numbers the open question, through all initializations.
+static SERIAL: AtomicU64 = AtomicU64::new(1);
 
 /// Each PE's latest report.
 static REPORTS: Mutex<BTreeMap<u32, Report>> = Mutex::new(BTreeMap::new());
@@ -91,7 +121,7 @@ pub(super) fn serve(network: &Network, process: &'static Process) {
 fn report(delivery: &mut Delivery, process: &Process, serial: u64) {
     let head = ReportHead {
         serial,
-        reading: Reading::of(process.seat()).with_traffic(delivery.counters()),
+        reading: Reading::of(process.node.seats()),
     };
     let text = process.seat().testimony().unwrap_or_default();
     let text = &text.as_bytes()[..text.len().min(TESTIMONY_BYTES)];
@@ -111,24 +141,54 @@ impl Link {
     /// Asks `pe` for a report, and posts `probe` on its node unless that has a later one. Returns
     /// whether the question left.
     pub fn ask(&self, pe: u32, serial: u64, probe: u64) -> bool {
-        if pe == self.process.pe {
-            self.process.header().probe.fetch_max(probe, SeqCst);
-            let reading = Reading::of(self.process.seat()).with_traffic(self.network.counters());
-            let testimony = self.process.seat().testimony();
-            locked(&REPORTS).insert(
-                pe,
-                Report {
-                    serial,
-                    reading,
-                    testimony,
-                },
-            );
-            return true;
-        }
         self.notify(
             pe,
             QUESTION,
             bytemuck::bytes_of(&Question { serial, probe }),
+        )
+    }
+
+    /// Asks every other node for a reading, and gives them once all have come.
+    pub fn read_other_nodes(&self, probe: u64) -> Option<Vec<Reading>> {
+        let mut canvass = Some(locked(&self.canvass)).filter(|canvass| !canvass.is_closed)?;
+        while canvass
+            .speakers
+            .get(canvass.asked)
+            .is_some_and(|&pe| self.ask(pe, SERIAL.load(SeqCst), probe))
+        {
+            canvass.asked += 1;
+        }
+        let readings = canvass
+            .speakers
+            .iter()
+            .map(|&pe| self.answer_of(pe))
+            .collect::<Option<_>>()?;
+        canvass.asked = 0;
+        SERIAL.fetch_add(1, SeqCst);
+        Some(readings)
+    }
+
+    /// Asks no more, and waits for the open answers. A PE that closed while a first message was on its
+    /// way would never say goodbye to the sender.
+    pub fn close_canvass(&self, waiter: &Waiter) -> crate::Result<()> {
+        let mut canvass = locked(&self.canvass);
+        canvass.is_closed = true;
+        let asked = canvass.speakers[..canvass.asked].to_vec();
+        drop(canvass);
+        for pe in asked {
+            self.call(waiter, |_, wait| {
+                Ok(wait.wait(pe as usize, &mut || self.answer_of(pe).is_some())?)
+            })?;
+        }
+        SERIAL.fetch_add(1, SeqCst);
+        Ok(())
+    }
+
+    fn answer_of(&self, pe: u32) -> Option<Reading> {
+        Some(
+            self.report_of(pe)
+                .filter(|report| report.serial == SERIAL.load(SeqCst))?
+                .reading,
         )
     }
 
@@ -138,13 +198,10 @@ impl Link {
 
     /// Tells every other node of the ending. Returns a test for whether all that can have heard.
     pub fn spread(&self, ending: Ending) -> impl Fn() -> bool {
-        let mut told = vec![false; self.cluster.names.len()];
-        told[self.cluster.this_node as usize] = true;
-        let pes = (0..).zip(&self.cluster.node_of);
-        let firsts = pes.filter(|&(_, &node)| !std::mem::replace(&mut told[node as usize], true));
         let message = [ending.cause as u8, ending.status];
-        let firsts: Vec<u32> = firsts
-            .map(|(pe, _)| pe)
+        let firsts: Vec<u32> = Canvass::new(self.cluster)
+            .speakers
+            .into_iter()
             .filter(|&pe| self.notify(pe, END, &message))
             .collect();
         move || {
