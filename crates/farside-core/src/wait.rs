@@ -112,6 +112,9 @@ pub(crate) struct Pace {
 
 const SHORTEST_NAP: Duration = Duration::from_micros(50);
 const FIRST_SLEEP: Duration = Duration::from_millis(1);
+/// This many sleeps in a row that the network cuts short mean a stream of RDMA, whose sender pays
+/// for each wake-up.
+const STREAM_ROUSINGS: u32 = 4;
 /// A wait that has lasted this long takes part in the search for deadlocks.
 const SUSPICIOUS: Duration = Duration::from_millis(300);
 
@@ -241,7 +244,7 @@ impl Waiter {
     ) -> Result<bool> {
         let (bed, mut slept) = (condition.bed(), false);
         let traffic = || link.map(|link| link.network.counters().handled);
-        let handled = traffic();
+        let (handled, mut rousings) = (traffic(), 0);
         loop {
             // All of these are read before the condition, which is then known to be false after them.
             let lain = bed.map(|bed| (bed, bed.lie_down()));
@@ -267,7 +270,7 @@ impl Waiter {
                     .get_or_insert_with(|| self.stalls.enter())
                     .review(probe, waited, condition)?;
             }
-            if traffic() != handled {
+            if traffic() != handled || rousings == STREAM_ROUSINGS {
                 return Ok(false);
             }
             // A store wakes nobody. Naps in proportion keep the delay to a few percent.
@@ -285,7 +288,7 @@ impl Waiter {
                     );
                 }
                 (None, Some((link, seen))) => {
-                    link.network.sleep(
+                    let roused = link.network.sleep(
                         seen,
                         if condition.comes_by_network() {
                             REVIEW_INTERVAL
@@ -293,6 +296,8 @@ impl Waiter {
                             nap
                         },
                     );
+                    let at_once = roused && start.elapsed() - waited < FIRST_SLEEP;
+                    rousings = if at_once { rousings + 1 } else { 0 };
                 }
                 (None, None) => std::thread::sleep(nap),
             }

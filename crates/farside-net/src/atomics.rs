@@ -97,7 +97,7 @@ impl Network {
     pub fn release(&self, pe: usize, at: Address, wait: &dyn Wait) -> Result<()> {
         let mut engine = self.lock();
         engine.check(pe)?;
-        let mut others = engine.unsettled_peers();
+        let mut others = engine.unsettled_peers().to_vec();
         let home = &engine.peers[pe];
         let (wrote, fetching) = (home.has_unfinished_writes(), !home.fetches.is_empty());
         if !fetching && engine.rdma.in_flight() == 0 {

@@ -24,7 +24,7 @@ pub struct Options {
     /// Asks for `FI_MR_BASIC`, which makes TCP register memory the way hardware does.
     pub basic_registration: bool,
     /// How long the program may leave the network alone before the progress thread steps in.
-    /// A pack or a request waits for up to two ticks, or nine after a long spell of polling.
+    /// A pack or a request waits for up to two ticks, or ten after a long spell of polling.
     pub tick: Duration,
     /// How long a peer that we wait for may stay silent. `None` suits a debugger.
     pub silence_limit: Option<Duration>,

@@ -4,40 +4,41 @@
 //! about to handle. While the program polls, it only looks at two time stamps now and then.
 
 use crate::network::Shared;
+use crate::os::{clock, set_timer_slack};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
 /// The most ticks between two looks at a program that keeps polling. Looking on every tick made
 /// round trips a fifth slower in a virtual machine, where timers are dear.
-const LONGEST_LOOK: u32 = 8;
+const LONGEST_LOOK: u32 = 9;
 
-/// When the program last did something.
-pub(crate) struct Stamp {
-    origin: Instant,
-    nanos: AtomicU64,
-}
+/// When the program last did something, by [`clock`].
+pub(crate) struct Stamp(AtomicU64);
 
 impl Stamp {
     pub fn new() -> Self {
-        Self {
-            origin: Instant::now(),
-            nanos: AtomicU64::new(0),
-        }
+        Self(AtomicU64::new(clock()))
     }
 
     /// Keeps the stamp fresh until it is next set.
+    #[inline(always)]
     pub fn hold(&self) {
-        self.nanos.store(u64::MAX, Relaxed);
+        self.set(u64::MAX);
     }
 
-    pub fn set(&self, now: Instant) {
-        self.nanos
-            .store((now - self.origin).as_nanos() as u64, Relaxed);
+    #[inline(always)]
+    pub fn set(&self, time: u64) {
+        self.0.store(time, Relaxed);
     }
 
-    fn age(&self, now: Instant) -> Duration {
-        (now - self.origin).saturating_sub(Duration::from_nanos(self.nanos.load(Relaxed)))
+    #[inline(always)]
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    fn age(&self) -> Duration {
+        Duration::from_nanos(clock().saturating_sub(self.get()))
     }
 }
 
@@ -45,16 +46,21 @@ pub(crate) fn run(shared: &Shared) {
     let options = shared.lock().options.clone();
     let (tick, beat) = (options.tick, options.beat());
     let (mut next_tick, mut next_beat) = (Instant::now() + tick, Instant::now() + beat);
-    let mut last_absence = Instant::now();
+    let (mut last_absence, mut slack) = (Instant::now(), Duration::ZERO);
     while !shared.stop.load(Acquire) {
         let now = Instant::now();
-        let polling = shared.polled.age(now) < tick;
+        let polling = shared.polled.age() < tick;
         if !polling {
             last_absence = now;
         }
+        // With slack, the kernel wakes us at its own next tick and programs no timer.
+        let affordable = (now - last_absence).min((LONGEST_LOOK - 1) * tick);
+        if std::mem::replace(&mut slack, affordable) != affordable {
+            set_timer_slack(slack);
+        }
         if now >= next_tick {
-            next_tick = now + ((now - last_absence) / 2).clamp(tick, LONGEST_LOOK * tick);
-            if shared.flushed.age(now) >= tick {
+            next_tick = now + tick;
+            if shared.flushed.age() >= tick {
                 send_aged_packs(shared);
             }
         }

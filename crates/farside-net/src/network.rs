@@ -4,7 +4,7 @@ use crate::engine::{Engine, Phase};
 use crate::helper::Stamp;
 use crate::lock::{Guard, Lock};
 use crate::memory::Memory;
-use crate::os::{Bell, without_signals};
+use crate::os::{Bell, clock, without_signals};
 use crate::{Cause, Config, Error, Interrupted, Provider, Result, helper};
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// The caller's wait loop. See the [crate's documentation](crate#waiting).
 pub trait Wait {
@@ -213,7 +213,7 @@ impl Network {
         engine.phase = Phase::Connected;
         drop(engine);
         let shared = self.shared.clone();
-        let thread = std::thread::Builder::new().name("farside-net".into());
+        let thread = std::thread::Builder::new().name("farside/net".into());
         let thread = without_signals(|| thread.spawn(move || helper::run(&shared)))
             .map_err(|error| Error::system("starting the progress thread", error))?;
         *self.helper.lock() = Some(thread);
@@ -239,6 +239,7 @@ impl Network {
 
     /// Sends all packs, and handles what has arrived. Call it on each turn of the wait loop,
     /// and in every routine that tests for something.
+    #[inline]
     pub fn progress(&self) -> Activity {
         let mut engine = self.lock();
         self.shared.flushed.hold();
@@ -248,13 +249,30 @@ impl Network {
         Activity(self.shared.activity.load(Acquire))
     }
 
-    /// Polls on behalf of the program, and returns the time.
-    pub(crate) fn poll(&self, engine: &mut Engine) -> Instant {
+    /// Polls on behalf of the program, and returns about the time.
+    #[inline(always)]
+    pub(crate) fn poll(&self, engine: &mut Engine) -> u64 {
+        let before = self.shared.polled.get();
         self.shared.polled.hold();
         engine.poll();
-        let now = Instant::now();
+        // The program may be waiting for the news, so the last idle poll's time will do.
+        let was_idle = std::mem::replace(&mut engine.was_idle, !engine.news);
+        let now = if engine.news && was_idle {
+            before
+        } else {
+            clock()
+        };
         self.shared.polled.set(now);
         now
+    }
+
+    /// Runs `work`, which may spend long in the provider, without the progress thread taking
+    /// that for the program's absence. The caller holds the lock.
+    pub(crate) fn attending<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.shared.polled.hold();
+        let result = work();
+        self.shared.polled.set(clock());
+        result
     }
 
     /// Sends all packs now.
@@ -263,17 +281,18 @@ impl Network {
     }
 
     /// Sleeps until there may be something new, for at most `limit`. It returns at once if
-    /// anything has happened since `seen`, and may return early for no reason.
-    pub fn sleep(&self, seen: Activity, mut limit: Duration) {
+    /// anything has happened since `seen`, and may return early for no reason. Returns whether the
+    /// provider has work, which is the only sign of serving a peer's RDMA over TCP.
+    pub fn sleep(&self, seen: Activity, mut limit: Duration) -> bool {
         let shared = &*self.shared;
         let mut engine = self.lock();
         if engine.send_all_requests() || Activity(shared.activity.load(Relaxed)) != seen {
-            return;
+            return false;
         }
         let mut fd = None;
         if engine.is_running() {
             if !engine.endpoint.may_sleep() {
-                return;
+                return true;
             }
             fd = engine.endpoint.wait_fd();
             if engine.needs_polling() {
@@ -292,11 +311,12 @@ impl Network {
             count(&shared.activity);
         }
         shared.sleepers.fetch_sub(1, Relaxed);
-        shared.polled.set(Instant::now());
+        shared.polled.set(clock());
         if std::mem::take(&mut engine.helper_parked) {
             drop(engine);
             shared.helper_bell.ring();
         }
+        waking.readable
     }
 
     /// Ends the [`sleep`](Self::sleep) of this PE's threads.
@@ -314,6 +334,11 @@ impl Network {
         if !self.shared.failed.load(Relaxed) {
             return None;
         }
+        self.first_failure()
+    }
+
+    #[cold]
+    fn first_failure(&self) -> Option<Error> {
         self.lock().first_failure.clone()
     }
 

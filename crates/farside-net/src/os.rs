@@ -55,6 +55,25 @@ impl Bell {
     }
 }
 
+/// Monotonic nanoseconds, at a fraction of the cost of arithmetic on `Instant`s.
+#[inline(always)]
+pub(crate) fn clock() -> u64 {
+    let mut now = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: There is room for the result.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+/// Lets this thread's sleeps end that much late. Zero restores the default.
+pub(crate) fn set_timer_slack(slack: Duration) {
+    let nanos = std::num::NonZeroU64::new(slack.as_nanos() as u64);
+    // A refusal costs only speed.
+    let _ = rustix::thread::set_current_timer_slack(nanos);
+}
+
 /// Runs `work` with all signals blocked, so that the threads it starts never take any.
 pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     let (mut all, mut old) = (MaybeUninit::uninit(), MaybeUninit::uninit());

@@ -137,8 +137,22 @@ impl Network {
     /// Completes every put, get and atomic that any thread has started. Messages and active
     /// messages are not waited for.
     pub fn quiet(&self, wait: &dyn Wait) -> Result<()> {
-        let pes = self.lock().unsettled_peers();
-        self.quiet_pes(&pes, wait)
+        let mut engine = self.lock();
+        match *engine.unsettled_peers() {
+            [] => Ok(()),
+            // The usual case needs no lists.
+            [pe] => {
+                engine.check(pe)?;
+                let mark = engine.mark(pe);
+                drop(engine);
+                self.reach(pe, mark, wait)
+            }
+            ref pes => {
+                let pes = pes.to_vec();
+                drop(engine);
+                self.quiet_pes(&pes, wait)
+            }
+        }
     }
 
     /// A [`quiet`](Self::quiet) for the operations on `pes` only.
@@ -288,10 +302,10 @@ impl Network {
         wait: &dyn Wait,
     ) -> Result<bool> {
         self.wait_for(pe, wait, |engine| {
-            // SAFETY: Passed on from the caller.
-            engine
-                .can_start_transfer(pe)
-                .then(|| unsafe { engine.start_transfer(pe, direction, local, remote) })
+            engine.can_start_transfer(pe).then(|| {
+                // SAFETY: Passed on from the caller.
+                self.attending(|| unsafe { engine.start_transfer(pe, direction, local, remote) })
+            })
         })
     }
 

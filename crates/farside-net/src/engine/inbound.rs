@@ -6,6 +6,9 @@ use crate::memory::{apply, copy, copy_blocks, prefetch};
 use farside_proto::flow::Turn;
 use farside_proto::wire::{Atomic, Header, Key, Record, Reply, Request, Width};
 
+/// How many requests ahead of the one being served memory is prefetched.
+const PREFETCH_LEAD: usize = 16;
+
 /// How a peer broke the protocol.
 type Violation = Box<dyn std::error::Error>;
 
@@ -138,14 +141,21 @@ impl Engine {
 
     /// Executes requests until one has no room for its reply. Returns the bytes consumed.
     fn serve(&mut self, pe: usize, body: &[u8]) -> Result<usize, Violation> {
-        let mut rest = body;
-        let mut warmed = 0;
+        let (mut rest, mut cold) = (body, body);
+        let mut lead = 0;
         while !rest.is_empty() {
             let done = body.len() - rest.len();
             let (request, payload) = Request::decode(&mut rest)?;
-            if matches!(request, Request::Atomic { .. }) && done >= warmed {
-                warmed = body.len() - self.warm_cache(rest);
+            if matches!(request, Request::Atomic { .. } | Request::Get { .. }) {
+                if cold.len() >= rest.len() {
+                    (cold, lead) = (rest, 0);
+                }
+                while lead < PREFETCH_LEAD && !cold.is_empty() {
+                    self.warm_cache(&mut cold);
+                    lead += 1;
+                }
             }
+            lead -= usize::from(lead > 0);
             if !self.execute(pe, request, payload)? {
                 return Ok(done);
             }
@@ -153,21 +163,19 @@ impl Engine {
         Ok(body.len())
     }
 
-    /// Prefetches the words of the next atomics, whose cache misses would otherwise come one
-    /// after another. Returns the bytes that it left unread.
-    #[inline(never)]
-    fn warm_cache(&self, mut requests: &[u8]) -> usize {
-        for _ in 0..32 {
-            let Ok((request, _)) = Request::decode(&mut requests) else {
-                break;
-            };
-            if let Request::Atomic { at, .. } = request
-                && let Ok(byte) = self.memory.locate(at, 1, false)
-            {
-                prefetch(byte);
+    /// Takes a request off `requests`, and prefetches what it will read. The cache misses would
+    /// otherwise come one after another.
+    #[inline(always)]
+    fn warm_cache(&self, requests: &mut &[u8]) {
+        match Request::decode(requests) {
+            Ok((Request::Atomic { at, .. } | Request::Get { at, .. }, _)) => {
+                if let Ok(byte) = self.memory.locate(at, 1, false) {
+                    prefetch(byte);
+                }
             }
+            Ok(_) => {}
+            Err(_) => *requests = &[],
         }
-        requests.len()
     }
 
     /// Adds a reply of `len` bytes if there is room, and returns the place for them.

@@ -142,6 +142,8 @@ pub(crate) struct Engine {
     pub helper_parked: bool,
     /// The program came back to flush its last pack, so the next one waits for it too.
     pub hold_packs: bool,
+    /// The program's last poll found nothing.
+    pub was_idle: bool,
     pub phase: Phase,
     pub fences: u64,
     pub limits: Limits,
@@ -213,6 +215,7 @@ impl Engine {
             news: false,
             helper_parked: false,
             hold_packs: false,
+            was_idle: false,
             phase: Phase::Opened,
             fences: 0,
             limits,
@@ -256,7 +259,20 @@ impl Engine {
     }
 
     /// Whether traffic with `pe` is possible.
+    #[inline(always)]
     pub fn check(&self, pe: usize) -> Result<()> {
+        let is_well = self
+            .peers
+            .get(pe)
+            .is_some_and(|peer| peer.failure.is_none());
+        if is_well && self.is_running() {
+            return Ok(());
+        }
+        self.diagnose(pe)
+    }
+
+    #[cold]
+    fn diagnose(&self, pe: usize) -> Result<()> {
         match self.peers.get(pe) {
             None => Err(Error::Invalid(format!(
                 "there is no PE {pe} in a job of {}",
@@ -282,6 +298,7 @@ impl Engine {
         }
     }
 
+    #[inline(always)]
     pub fn is_running(&self) -> bool {
         matches!(self.phase, Phase::Connected | Phase::Closing) && self.broken.is_none()
     }
@@ -300,18 +317,24 @@ impl Engine {
         if !self.is_running() {
             return;
         }
+        let mut outcome = self.post_receives();
         let mut completions = std::mem::take(&mut self.completions);
-        let polled = self.endpoint.poll(&mut completions);
+        outcome = outcome.and(self.endpoint.poll(&mut completions));
         for completion in completions.drain(..) {
             self.complete(completion);
         }
         self.completions = completions;
-        self.answer_watches();
+        if !self.parked.is_empty() {
+            self.answer_watches();
+        }
         for index in (0..self.stalled.members.len()).rev() {
             let pe = self.stalled.remove_at(index);
             self.attend(pe);
         }
-        if let Err(error) = polled.and_then(|()| self.post_receives()) {
+        if self.lacks_receives() {
+            outcome = outcome.and(self.post_receives());
+        }
+        if let Err(error) = outcome {
             self.first_failure.get_or_insert_with(|| error.clone());
             self.broken = Some(error);
             self.news = true;
@@ -343,6 +366,12 @@ impl Engine {
         }
     }
 
+    /// A few buffers can wait for the next poll, when the program has acted on what they held.
+    fn lacks_receives(&self) -> bool {
+        self.unposted_receives.len() > self.limits.receive_buffers / 16
+    }
+
+    #[inline(always)]
     fn post_receives(&mut self) -> Result<()> {
         while let Some(&number) = self.unposted_receives.last() {
             let start = self.buffer(number);
@@ -364,9 +393,8 @@ impl Engine {
     /// Whether there is work that no event will announce.
     pub fn needs_polling(&self) -> bool {
         self.endpoint.wait_fd().is_none()
-            || !(self.stalled.members.is_empty()
-                && self.parked.is_empty()
-                && self.unposted_receives.is_empty())
+            || self.lacks_receives()
+            || !(self.stalled.members.is_empty() && self.parked.is_empty())
     }
 
     /// Whether the progress thread must keep ticking.
@@ -391,7 +419,7 @@ impl Engine {
     }
 
     /// The peers with unfinished operations.
-    pub fn unsettled_peers(&mut self) -> Vec<usize> {
+    pub fn unsettled_peers(&mut self) -> &[usize] {
         for index in (0..self.unsettled.members.len()).rev() {
             let peer = &self.peers[self.unsettled.members[index]];
             let active = peer.request_pack.is_open() || peer.transfers > 0;
@@ -400,7 +428,7 @@ impl Engine {
                 self.unsettled.remove_at(index);
             }
         }
-        self.unsettled.members.clone()
+        &self.unsettled.members
     }
 
     pub fn counters(&self) -> Counters {

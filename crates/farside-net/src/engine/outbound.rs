@@ -128,6 +128,7 @@ impl Engine {
     }
 
     /// Sends every pack of requests, and returns whether there was any.
+    #[inline(always)]
     pub fn send_all_requests(&mut self) -> bool {
         let mut any = false;
         for index in (0..self.packing.members.len()).rev() {
@@ -181,6 +182,7 @@ impl Engine {
         Some(())
     }
 
+    #[inline(always)]
     fn send_replies(&mut self, pe: usize) {
         let pack = std::mem::take(&mut self.peers[pe].reply_pack);
         if pack.is_open() {
@@ -189,6 +191,7 @@ impl Engine {
     }
 
     /// Whether `pe` is owed a header, even with nothing behind it.
+    #[inline(always)]
     fn owes_header(&self, pe: usize) -> bool {
         let peer = &self.peers[pe];
         let owed = peer.must_ask
@@ -200,7 +203,19 @@ impl Engine {
     }
 
     /// Does all that can be done for `pe` now, short of sending its pack of requests.
+    #[inline(always)]
     pub fn attend(&mut self, pe: usize) {
+        let peer = &self.peers[pe];
+        let is_idle = peer.unsent.is_empty() && peer.backlog.is_empty();
+        if is_idle {
+            self.send_replies(pe);
+        }
+        if !is_idle || self.owes_header(pe) {
+            self.catch_up(pe);
+        }
+    }
+
+    fn catch_up(&mut self, pe: usize) {
         self.transmit(pe);
         self.serve_backlog(pe);
         self.send_replies(pe);

@@ -16,6 +16,9 @@ const AGAIN: isize = -(FI_EAGAIN as isize);
 const ANY_SOURCE: fi_addr_t = !0;
 /// What rxm and EFA send in one piece.
 const HARDWARE_PACKET: usize = 8 << 10;
+/// A socket takes in no acknowledgements while it is being written to, so longer writes make the
+/// sender and the receiver copy in turns.
+const SOFTWARE_TRANSFER: usize = 1 << 20;
 
 /// A libfabric object, closed on drop. `T` starts with a `fid`.
 struct Object<T>(*mut T);
@@ -147,16 +150,16 @@ impl Traits {
             FI_MR_BASIC => FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY,
             mode => mode,
         };
-        let packet = if provider.is_software() {
-            usize::MAX
+        let (packet, transfer) = if provider.is_software() {
+            (usize::MAX, SOFTWARE_TRANSFER)
         } else {
-            HARDWARE_PACKET
+            (HARDWARE_PACKET, usize::MAX)
         };
         Self {
             pins: mode & (FI_MR_ALLOCATED | FI_MR_LOCAL) != 0,
             needs_local_registration: mode & FI_MR_LOCAL != 0,
             max_packet: endpoint.max_msg_size.min(packet),
-            max_transfer: endpoint.max_msg_size,
+            max_transfer: endpoint.max_msg_size.min(transfer),
             receive_queue: receive.size,
             virtual_addresses: mode & FI_MR_VIRT_ADDR != 0,
             binds_registrations: mode & FI_MR_ENDPOINT != 0,
@@ -519,6 +522,7 @@ impl Endpoint {
     }
 
     /// Lets the provider work, and adds some of what has completed to `completions`.
+    #[inline(always)]
     pub fn poll(&mut self, completions: &mut Vec<Completion>) -> Result<()> {
         let queue = self.queue.0;
         let mut entries = [const { MaybeUninit::<fi_cq_msg_entry>::uninit() }; 16];
