@@ -111,6 +111,11 @@ impl Spanning<'_> {
         self.mailbox().rank() == 0
     }
 
+    /// Whether this is its node's only member, which has nobody to meet there.
+    fn is_alone(&self) -> bool {
+        self.mailbox().size() == 1
+    }
+
     #[inline(never)]
     pub fn meet(&self) -> Result<()> {
         self.round(&[], |_| Vec::new(), &concatenate).map(drop)
@@ -145,7 +150,8 @@ impl Spanning<'_> {
     }
 
     /// Each member brings a payload, each leader condenses its node's, and the leaders join their
-    /// values. Every member gets the result, and all have arrived when any does.
+    /// values. Every member gets the result, and all have arrived when any does. A single
+    /// payload must condense to itself.
     fn round(
         &self,
         payload: &[u8],
@@ -154,6 +160,11 @@ impl Spanning<'_> {
     ) -> Result<Vec<u8>> {
         assert!(payload.len() <= self.span.capacity);
         let tag = self.span.next_round();
+        if self.is_alone() {
+            let mut value = Vec::with_capacity(payload.len() + size_of::<Call>());
+            value.extend_from_slice(payload);
+            return self.merge(tag, value, join);
+        }
         // SAFETY: the assertion shows that it fits.
         let fill = |to| unsafe { copy::bytes(to, payload.as_ptr(), payload.len()) };
         let meeting = self

@@ -6,6 +6,7 @@ use crate::collective::reduce::Arithmetic;
 use crate::error::Result;
 use crate::wait::Blocker;
 use farside_proto::schedule::{self, Shift};
+use farside_sys::copy;
 use std::ops::Range;
 use std::ptr::{slice_from_raw_parts, slice_from_raw_parts_mut};
 
@@ -39,6 +40,11 @@ impl Blocks {
         }
     }
 
+    /// The place in this array that `byte` has in `other`.
+    fn counterpart(self, other: Self, byte: *mut u8) -> *mut u8 {
+        self.start.wrapping_add(byte.addr() - other.start.addr())
+    }
+
     /// The starts and lengths of those runs of blocks that hold any bytes.
     fn runs(self, blocks: &[Range<u32>; 2]) -> impl Iterator<Item = (*mut u8, usize)> {
         let offset = move |block: u32| self.bytes.min(block as usize * self.block);
@@ -48,6 +54,24 @@ impl Blocks {
         runs.filter(|run| !run.is_empty())
             .map(move |run| (self.start.wrapping_add(run.start), run.len()))
     }
+}
+
+/// What becomes of the blocks that arrive.
+#[derive(Clone, Copy)]
+enum Landing {
+    Replace,
+    /// They pass through this buffer, and are combined into ours.
+    CombineVia(Arithmetic, *mut u8),
+    /// They land in this other array, and ours are combined into them.
+    CombineInto(Arithmetic, Blocks),
+}
+
+/// Whether any of `steps` sends or receives `block`.
+fn moves(steps: &[Shift], block: u32) -> bool {
+    steps
+        .iter()
+        .flat_map(|step| step.send.iter().chain(&step.receive))
+        .any(|transfer| transfer.blocks.iter().any(|run| run.contains(&block)))
 }
 
 impl Spanning<'_> {
@@ -78,57 +102,81 @@ impl Spanning<'_> {
             self.shift(
                 tag,
                 Blocks::new(array, bytes, leaders.len()),
-                steps,
+                &steps,
                 pe_of,
-                None,
+                Landing::Replace,
             )
         }
     }
 
-    /// For the leaders: combines their arrays, in place.
+    /// For the leaders: combines their sources into their dests.
     ///
     /// # Safety
-    /// `array` must be writable for `bytes`, and hold elements for `arithmetic`.
+    /// Both must be valid for `bytes`, and be one array or not overlap. `source` must hold elements
+    /// for `arithmetic`.
     pub(super) unsafe fn reduce_between_nodes(
         &self,
         tag: u64,
-        array: *mut u8,
+        dest: *mut u8,
+        source: *mut u8,
         bytes: usize,
         arithmetic: Arithmetic,
     ) -> Result<()> {
         let (leaders, me) = (&self.span.leaders, self.span.this_node);
         let (nodes, pe_of) = (leaders.len() as u32, |node: u32| leaders[node as usize]);
         let mut incoming = scratch(bytes.min(SEGMENT));
-        let combining = Some((arithmetic, incoming.as_mut_ptr().cast()));
+        let incoming = incoming.as_mut_ptr().cast();
+        let (scatter, gather) = (
+            schedule::reduce_scatter(nodes, me),
+            schedule::gather(nodes, me),
+        );
         for at in (0..bytes).step_by(SEGMENT) {
-            let blocks = Blocks::new(
-                array.wrapping_add(at),
-                SEGMENT.min(bytes - at),
-                leaders.len(),
-            );
-            // SAFETY: the segment lies in the caller's array, and `incoming` holds a segment.
+            let [sums, operands] = [dest, source].map(|array| {
+                Blocks::new(
+                    array.wrapping_add(at),
+                    SEGMENT.min(bytes - at),
+                    leaders.len(),
+                )
+            });
+            let (first, rest) = scatter.split_at(scatter.len().min(usize::from(dest != source)));
+            // SAFETY: the segment lies in the caller's arrays, and `incoming` holds a segment.
             unsafe {
+                // The first step reads the source where it is, so only what it skips is copied.
+                if dest != source {
+                    for block in (0..nodes).filter(|&block| !moves(first, block)) {
+                        for (start, len) in operands.runs(&[block..block + 1, 0..0]) {
+                            copy::bytes(sums.counterpart(operands, start), start, len);
+                        }
+                    }
+                    self.shift(
+                        tag,
+                        operands,
+                        first,
+                        pe_of,
+                        Landing::CombineInto(arithmetic, sums),
+                    )?;
+                }
                 self.shift(
                     tag,
-                    blocks,
-                    schedule::reduce_scatter(nodes, me),
+                    sums,
+                    rest,
                     pe_of,
-                    combining,
+                    Landing::CombineVia(arithmetic, incoming),
                 )?;
-                self.shift(tag, blocks, schedule::gather(nodes, me), pe_of, None)?;
+                self.shift(tag, sums, &gather, pe_of, Landing::Replace)?;
             }
         }
         Ok(())
     }
 
-    /// Runs a schedule. With `combining`, blocks land in its buffer and are then combined with ours.
+    /// Runs a schedule.
     unsafe fn shift(
         &self,
         tag: u64,
         blocks: Blocks,
-        steps: Vec<Shift>,
+        steps: &[Shift],
         pe_of: impl Fn(u32) -> u32,
-        combining: Option<(Arithmetic, *mut u8)>,
+        landing: Landing,
     ) -> Result<()> {
         let channel = self.span.channel;
         // SAFETY: the caller vouches for the memory, and a step never receives what it is sending.
@@ -138,7 +186,7 @@ impl Spanning<'_> {
             |network, wait| unsafe {
                 for Shift { send, receive } in steps {
                     let mut sendings = Vec::new();
-                    if let Some(to) = &send {
+                    if let Some(to) = send {
                         for (start, len) in blocks.runs(&to.blocks) {
                             let run = slice_from_raw_parts(start, len);
                             sendings.push(network.start_send(
@@ -150,10 +198,14 @@ impl Spanning<'_> {
                             )?);
                         }
                     }
-                    if let Some(from) = &receive {
+                    if let Some(from) = receive {
                         for (start, len) in blocks.runs(&from.blocks) {
-                            let landing = combining.map_or(start, |(_, incoming)| incoming);
-                            let run = slice_from_raw_parts_mut(landing, len);
+                            let theirs = match landing {
+                                Landing::Replace => start,
+                                Landing::CombineVia(_, buffer) => buffer,
+                                Landing::CombineInto(_, sums) => sums.counterpart(blocks, start),
+                            };
+                            let run = slice_from_raw_parts_mut(theirs, len);
                             network.receive_into(
                                 pe_of(from.node) as usize,
                                 channel,
@@ -161,8 +213,14 @@ impl Spanning<'_> {
                                 run,
                                 wait,
                             )?;
-                            if let Some((arithmetic, _)) = combining {
-                                arithmetic.apply(start, start, landing, len);
+                            match landing {
+                                Landing::Replace => {}
+                                Landing::CombineVia(arithmetic, _) => {
+                                    arithmetic.apply(start, start, theirs, len)
+                                }
+                                Landing::CombineInto(arithmetic, _) => {
+                                    arithmetic.apply(theirs, start, theirs, len)
+                                }
                             }
                         }
                     }

@@ -253,8 +253,12 @@ impl Spanning<'_> {
     ) -> Result<()> {
         self.meet()?;
         let tag = self.span.next_round();
+        let (dest, source) = (self.own(buffers.dest), self.own(buffers.source));
         // SAFETY: passed on from the caller.
         unsafe {
+            if self.is_alone() {
+                return self.reduce_between_nodes(tag, dest, source, bytes, arithmetic);
+            }
             self.runtime.reduce_on_node(
                 self.mailbox(),
                 self.call,
@@ -264,7 +268,7 @@ impl Spanning<'_> {
                 Fold::Total,
             )?;
             if self.is_leader() {
-                self.reduce_between_nodes(tag, self.own(buffers.dest), bytes, arithmetic)?;
+                self.reduce_between_nodes(tag, dest, dest, bytes, arithmetic)?;
             }
         }
         self.runtime.broadcast_on_node(
