@@ -2,8 +2,8 @@
 
 use crate::space::{Place, Region, Space};
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 const VERSION: usize = 1;
 /// The bit of an address that chooses between the table's first two regions.

@@ -3,8 +3,8 @@
 #![forbid(unsafe_code)]
 
 pub mod allocator;
+pub mod flow;
 pub mod members;
 pub mod schedule;
 pub mod size;
-pub mod flow;
 pub mod wire;
