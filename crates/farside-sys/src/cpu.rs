@@ -17,13 +17,6 @@ pub fn allowed() -> Mask {
     })
 }
 
-/// The CPU that this thread is on, or was a moment ago.
-#[inline]
-pub fn current() -> u32 {
-    // SAFETY: the call has no arguments and no preconditions.
-    unsafe { libc::sched_getcpu() as u32 }
-}
-
 /// Sets of vector instructions, each including the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Level {
