@@ -107,23 +107,34 @@ pub fn finalize() -> Result<bool> {
     Ok(*depth == 0)
 }
 
-/// For a program that exits while initialized. `start_pes` promises a finalization then. Across
-/// nodes every PE needs one, since its memory leaves with it.
-pub(crate) fn finalize_at_exit() -> Result<()> {
-    let Some(runtime) = active()
+/// The runtime, if the program is exiting while initialized and can still communicate.
+fn active_at_exit() -> Option<&'static Runtime> {
+    active()
         .ok()
         .filter(|_| link::current().is_none_or(is_usable))
-    else {
-        return Ok(());
-    };
-    match FINALIZE_AT_EXIT.load(Relaxed) {
-        true => runtime.last_barrier(Kind::Finalize)?,
-        false if link::current().is_some() => runtime.last_barrier(Kind::Exit)?,
-        false => return Ok(()),
+}
+
+/// The barrier that `start_pes` promises. It releases nothing, since later exit handlers and
+/// destructors may still use the library.
+pub(crate) fn finalize_at_exit() -> Result<()> {
+    if let Some(runtime) = FINALIZE_AT_EXIT
+        .load(Relaxed)
+        .then(active_at_exit)
+        .flatten()
+    {
+        runtime.last_barrier(Kind::Finalize)?;
+        runtime.process.seat().set_phase(Phase::Finalized);
     }
-    // The heap stays, since other libraries' destructors may still read it.
-    runtime.close_network()?;
-    runtime.process.seat().set_phase(Phase::Finalized);
+    Ok(())
+}
+
+/// Across nodes a PE's memory leaves with it, so one that has not finalized waits for the others.
+pub(crate) fn leave_network_at_exit() -> Result<()> {
+    if let Some(runtime) = link::current().and_then(|_| active_at_exit()) {
+        runtime.last_barrier(Kind::Exit)?;
+        runtime.close_network()?;
+        runtime.process.seat().set_phase(Phase::Finalized);
+    }
     Ok(())
 }
 

@@ -123,6 +123,7 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
     }
     IN_EXIT.store(true, Relaxed);
     EXITS_CLEANLY.store(status == 0, Relaxed);
+    unless_failing(lifecycle::finalize_at_exit);
     match process
         .header()
         .ending()
@@ -136,18 +137,22 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
     }
 }
 
+/// A PE that fails waits for nobody.
+fn unless_failing(collective: fn() -> Result<()>) {
+    if EXITS_CLEANLY.load(Relaxed)
+        && let Err(error) = collective()
+    {
+        fail("the finalization at exit", &error);
+    }
+}
+
 /// Runs after the program's exit handlers and static destructors, which may still use the library
 /// and finalize it, but before the destructors of the libraries that the network needs.
 extern "C" fn after_exit_handlers() {
     if member().is_none() {
         return;
     }
-    // A PE that fails waits for nobody.
-    if EXITS_CLEANLY.load(Relaxed)
-        && let Err(error) = lifecycle::finalize_at_exit()
-    {
-        fail("the finalization at exit", &error);
-    }
+    unless_failing(lifecycle::leave_network_at_exit);
     if let Some(runtime) = lifecycle::created().filter(|_| limits::under_valgrind()) {
         runtime.space.close_unallocated();
     }

@@ -122,6 +122,25 @@ impl Spanning<'_> {
             dest: locate(total)?,
             source,
         };
+        let longest = pieces
+            .iter()
+            .map(|[bytes, _]| *bytes as usize)
+            .max()
+            .unwrap_or(0);
+        if self.is_worth_gathering(longest) {
+            // SAFETY: the source is checked for this member's size.
+            let mut padded = unsafe { read(self.own(source), bytes) };
+            padded.resize(longest, 0);
+            let all = self.gather(&padded)?;
+            let mut to = dest as *mut u8;
+            for (piece, [bytes, _]) in all.chunks(longest.max(1)).zip(pieces) {
+                let piece = &piece[..bytes as usize];
+                // SAFETY: `dest` is checked for the total.
+                unsafe { copy::bytes(to, piece.as_ptr(), piece.len()) };
+                to = to.wrapping_add(piece.len());
+            }
+            return Ok(());
+        }
         // The node's members take turns to fetch a piece, so that each crosses the network once.
         let mailbox = self.mailbox();
         let mut end = 0;
@@ -163,6 +182,34 @@ impl Spanning<'_> {
     /// `pattern` is one member's run.
     #[inline(never)]
     pub(in crate::collective) fn alltoall(&self, buffers: Buffers, pattern: Pattern) -> Result<()> {
+        let (run, members) = (pattern.block * pattern.count, self.team.size() as usize);
+        if self.is_worth_gathering(run * members) {
+            let pack = Pattern {
+                count: pattern.count * members,
+                to_stride: pattern.block,
+                ..pattern
+            };
+            let unpack = Pattern {
+                from_stride: pattern.block,
+                ..pattern
+            };
+            let (mut packed, vectors) = (vec![0; run * members], self.runtime.vectors);
+            // SAFETY: both buffers are checked, and each slice has the length of its pattern.
+            unsafe {
+                pack.copy(packed.as_mut_ptr(), self.own(buffers.source), vectors);
+                for (rank, theirs) in self.gather(&packed)?.chunks(packed.len()).enumerate() {
+                    let to = self
+                        .own(buffers.dest)
+                        .add(rank * pattern.count * pattern.to_stride);
+                    unpack.copy(
+                        to,
+                        theirs[self.team.rank() as usize * run..][..run].as_ptr(),
+                        vectors,
+                    );
+                }
+            }
+            return Ok(());
+        }
         self.meet()?;
         let dest = Place::decode(buffers.dest)
             .plus(self.team.rank() as usize * pattern.count * pattern.to_stride);
