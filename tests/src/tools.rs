@@ -39,6 +39,13 @@ pub const fn probed(
 /// Starts the line that announces a skipped test.
 pub const SKIP_MARK: &str = "SKIPPED ";
 
+/// The transport's stand-in for hardware is written against these.
+pub const LIBFABRIC_HEADERS: Tool = probed(
+    "libfabric headers",
+    &["libfabric-dev"],
+    "echo '#include <rdma/fabric.h>' | cc -E - >/dev/null",
+);
+
 /// Everything that a test may require. `cargo xtask test` installs what is missing.
 pub const TOOLS: &[Tool] = &[
     on_path("clang", &["clang"]),
@@ -73,11 +80,7 @@ pub const TOOLS: &[Tool] = &[
         &["libfabric1"],
         "/sbin/ldconfig -p | grep -q libfabric.so.1",
     ),
-    probed(
-        "libfabric headers",
-        &["libfabric-dev"],
-        "echo '#include <rdma/fabric.h>' | cc -E - >/dev/null",
-    ),
+    LIBFABRIC_HEADERS,
     probed(
         "namespaces",
         &["iproute2", "util-linux", "mount"],

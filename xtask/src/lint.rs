@@ -3,12 +3,13 @@
 use crate::packages;
 use crate::process::{self, command};
 use anyhow::{Result, ensure};
-use farside_tests::tools::{Tool, on_path, probed};
+use farside_tests::tools::{LIBFABRIC_HEADERS, Tool, on_path, probed};
 use farside_tests::{cargo, root, target_dir};
 use std::fs;
 use std::path::PathBuf;
 
 const TOOLS: &[Tool] = &[
+    LIBFABRIC_HEADERS,
     on_path("git", &["git"]),
     on_path("shellcheck", &["shellcheck"]),
     probed("venv", &["python3-venv"], "python3 -c 'import ensurepip'"),
