@@ -46,15 +46,23 @@ pub fn check(root: &Path) -> Result<()> {
 
 /// Every symbol that the shared library exports, sorted.
 pub fn exported_symbols() -> Vec<String> {
-    let mut symbols: Vec<String> = table::sections()
-        .iter()
-        .flat_map(model::Section::routines)
-        .flat_map(|routine| [routine.profiling_name(), routine.name])
-        .chain(table::VARIABLES.iter().map(|&name| name.to_owned()))
-        .chain(emit::fortran::symbols())
-        .collect();
+    let mut symbols = standard_symbols();
+    symbols.extend(
+        table::extensions::all()
+            .iter()
+            .flat_map(model::Extension::exported_symbols),
+    );
     symbols.sort();
     symbols
+}
+
+fn standard_symbols() -> Vec<String> {
+    table::sections()
+        .iter()
+        .flat_map(model::Section::symbols)
+        .chain(table::VARIABLES.iter().map(|&name| name.to_owned()))
+        .chain(emit::fortran::symbols())
+        .collect()
 }
 
 fn holds(path: &Path, text: &str) -> bool {
@@ -78,9 +86,12 @@ mod tests {
         assert!(check(root.path()).is_err());
         write(root.path())?;
         check(root.path())?;
-        fs::write(root.path().join(CAPI).join("c/exports.map"), "edited")?;
+        fs::write(
+            root.path().join(CAPI).join("c/exports/standard.map"),
+            "edited",
+        )?;
         let complaint = check(root.path()).unwrap_err().to_string();
-        assert!(complaint.ends_with(":\n  crates/farside-capi/c/exports.map"));
+        assert!(complaint.ends_with(":\n  crates/farside-capi/c/exports/standard.map"));
         write(root.path())?;
         check(root.path())
     }

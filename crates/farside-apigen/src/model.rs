@@ -38,6 +38,29 @@ impl Section {
     pub fn routines(&self) -> Vec<Routine<'_>> {
         self.families.iter().flat_map(Family::routines).collect()
     }
+
+    pub fn symbols(&self) -> impl Iterator<Item = String> {
+        let routines = self.routines().into_iter();
+        routines.flat_map(|routine| [routine.profiling_name(), routine.name])
+    }
+}
+
+/// A part of the interface beyond the standard. For a section called NAME, the generator writes
+/// `include/farside/x/NAME_routines.h` and `c/NAME/routines.c`. The latter includes `c/NAME/NAME.h`,
+/// which is written by hand and declares the entry points.
+pub struct Extension {
+    pub section: Section,
+    /// The variables and functions that C files beside it define by hand.
+    pub symbols: Vec<String>,
+}
+
+impl Extension {
+    pub fn exported_symbols(&self) -> Vec<String> {
+        self.section
+            .symbols()
+            .chain(self.symbols.iter().cloned())
+            .collect()
+    }
 }
 
 /// Routines with one signature and one implementation.
@@ -52,6 +75,8 @@ pub struct Family {
     pub direct: Option<String>,
     /// Whether programs may pass a pointer to volatile as the first argument.
     pub takes_volatile: bool,
+    /// Whether a crash may make the routine leave the body of `shmemx_run_resilient`.
+    pub communicates: bool,
     spellings: Vec<Spelling>,
 }
 
@@ -95,6 +120,7 @@ impl Family {
             body: body.into(),
             direct: None,
             takes_volatile: false,
+            communicates: true,
             spellings: Vec::new(),
         }
     }
@@ -106,6 +132,11 @@ impl Family {
 
     pub fn takes_volatile(mut self) -> Self {
         self.takes_volatile = true;
+        self
+    }
+
+    pub fn local(mut self) -> Self {
+        self.communicates = false;
         self
     }
 

@@ -6,6 +6,9 @@
 
 struct farside_fast_path farside_fast_path;
 
+/* Null except between a crash and its repair. */
+__attribute__((visibility("hidden"))) void (*volatile farside_leave_body)(void);
+
 typedef void routine(void);
 
 /* Volatile, because a compiler assumes that two names are two functions. */

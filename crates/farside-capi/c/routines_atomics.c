@@ -4,6 +4,7 @@
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(const T *source, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_FETCH, T, SHMEM_CTX_DEFAULT, source, 0, 0, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_FETCH, T, SHMEM_CTX_DEFAULT, source, 0, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -40,6 +41,7 @@ FARSIDE_EACH(shmem_ptrdiff_fetch, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(shmem_ctx_t ctx, const T *source, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_FETCH, T, ctx, source, 0, 0, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_FETCH, T, ctx, source, 0, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -62,6 +64,7 @@ FARSIDE_EACH(shmem_ctx_ptrdiff_atomic_fetch, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *fetch, const T *source, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_FETCH, T, SHMEM_CTX_DEFAULT, source, 0, 0, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_FETCH, T, SHMEM_CTX_DEFAULT, source, 0, 0, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -84,6 +87,7 @@ FARSIDE_EACH(shmem_ptrdiff_atomic_fetch_nbi, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *fetch, const T *source, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_FETCH, T, ctx, source, 0, 0, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_FETCH, T, ctx, source, 0, 0, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -106,6 +110,7 @@ FARSIDE_EACH(shmem_ctx_ptrdiff_atomic_fetch_nbi, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, T value, int pe) { \
         FARSIDE_TRY_UPDATING(FARSIDE_APPLY_SET, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe) \
+        COMMUNICATES; \
         UPDATING(#NAME, FARSIDE_SET, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -143,6 +148,7 @@ FARSIDE_EACH(shmem_signal_set, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, T value, int pe) { \
         FARSIDE_TRY_UPDATING(FARSIDE_APPLY_SET, T, ctx, dest, value, 0, pe) \
+        COMMUNICATES; \
         UPDATING(#NAME, FARSIDE_SET, T, ctx, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -166,6 +172,7 @@ FARSIDE_EACH(shmem_ctx_signal_set, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_SWAP, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_SWAP, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -203,6 +210,7 @@ FARSIDE_EACH(shmem_swap, long, sizeof(long))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(shmem_ctx_t ctx, T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_SWAP, T, ctx, dest, value, 0, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_SWAP, T, ctx, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -225,6 +233,7 @@ FARSIDE_EACH(shmem_ctx_ptrdiff_atomic_swap, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *fetch, T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_SWAP, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_SWAP, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -247,6 +256,7 @@ FARSIDE_EACH(shmem_ptrdiff_atomic_swap_nbi, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *fetch, T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_SWAP, T, ctx, dest, value, 0, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_SWAP, T, ctx, dest, value, 0, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -269,6 +279,7 @@ FARSIDE_EACH(shmem_ctx_ptrdiff_atomic_swap_nbi, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(T *dest, T cond, T value, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_COMPARE_SWAP, T, SHMEM_CTX_DEFAULT, dest, value, cond, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_COMPARE_SWAP, T, SHMEM_CTX_DEFAULT, dest, value, cond, pe); \
     } \
     REPLACEABLE(NAME)
@@ -301,6 +312,7 @@ FARSIDE_EACH(shmem_ptrdiff_cswap, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(shmem_ctx_t ctx, T *dest, T cond, T value, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_COMPARE_SWAP, T, ctx, dest, value, cond, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_COMPARE_SWAP, T, ctx, dest, value, cond, pe); \
     } \
     REPLACEABLE(NAME)
@@ -321,6 +333,7 @@ FARSIDE_EACH(shmem_ctx_ptrdiff_atomic_compare_swap, ptrdiff_t, sizeof(ptrdiff_t)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *fetch, T *dest, T cond, T value, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_COMPARE_SWAP, T, SHMEM_CTX_DEFAULT, dest, value, cond, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_COMPARE_SWAP, T, SHMEM_CTX_DEFAULT, dest, value, cond, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -341,6 +354,7 @@ FARSIDE_EACH(shmem_ptrdiff_atomic_compare_swap_nbi, ptrdiff_t, sizeof(ptrdiff_t)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *fetch, T *dest, T cond, T value, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_COMPARE_SWAP, T, ctx, dest, value, cond, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_COMPARE_SWAP, T, ctx, dest, value, cond, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -361,6 +375,7 @@ FARSIDE_EACH(shmem_ctx_ptrdiff_atomic_compare_swap_nbi, ptrdiff_t, sizeof(ptrdif
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(T *dest, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_ADD, T, SHMEM_CTX_DEFAULT, dest, 1, 0, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_ADD, T, SHMEM_CTX_DEFAULT, dest, 1, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -393,6 +408,7 @@ FARSIDE_EACH(shmem_ptrdiff_finc, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(shmem_ctx_t ctx, T *dest, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_ADD, T, ctx, dest, 1, 0, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_ADD, T, ctx, dest, 1, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -413,6 +429,7 @@ FARSIDE_EACH(shmem_ctx_ptrdiff_atomic_fetch_inc, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *fetch, T *dest, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_ADD, T, SHMEM_CTX_DEFAULT, dest, 1, 0, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_ADD, T, SHMEM_CTX_DEFAULT, dest, 1, 0, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -433,6 +450,7 @@ FARSIDE_EACH(shmem_ptrdiff_atomic_fetch_inc_nbi, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *fetch, T *dest, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_ADD, T, ctx, dest, 1, 0, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_ADD, T, ctx, dest, 1, 0, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -453,6 +471,7 @@ FARSIDE_EACH(shmem_ctx_ptrdiff_atomic_fetch_inc_nbi, ptrdiff_t, sizeof(ptrdiff_t
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, int pe) { \
         FARSIDE_TRY_UPDATING(FARSIDE_APPLY_ADD, T, SHMEM_CTX_DEFAULT, dest, 1, 0, pe) \
+        COMMUNICATES; \
         UPDATING(#NAME, FARSIDE_ADD, T, SHMEM_CTX_DEFAULT, dest, 1, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -485,6 +504,7 @@ FARSIDE_EACH(shmem_ptrdiff_inc, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, int pe) { \
         FARSIDE_TRY_UPDATING(FARSIDE_APPLY_ADD, T, ctx, dest, 1, 0, pe) \
+        COMMUNICATES; \
         UPDATING(#NAME, FARSIDE_ADD, T, ctx, dest, 1, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -505,6 +525,7 @@ FARSIDE_EACH(shmem_ctx_ptrdiff_atomic_inc, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_ADD, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_ADD, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -537,6 +558,7 @@ FARSIDE_EACH(shmem_ptrdiff_fadd, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(shmem_ctx_t ctx, T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_ADD, T, ctx, dest, value, 0, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_ADD, T, ctx, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -557,6 +579,7 @@ FARSIDE_EACH(shmem_ctx_ptrdiff_atomic_fetch_add, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *fetch, T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_ADD, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_ADD, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -577,6 +600,7 @@ FARSIDE_EACH(shmem_ptrdiff_atomic_fetch_add_nbi, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *fetch, T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_ADD, T, ctx, dest, value, 0, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_ADD, T, ctx, dest, value, 0, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -597,6 +621,7 @@ FARSIDE_EACH(shmem_ctx_ptrdiff_atomic_fetch_add_nbi, ptrdiff_t, sizeof(ptrdiff_t
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, T value, int pe) { \
         FARSIDE_TRY_UPDATING(FARSIDE_APPLY_ADD, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe) \
+        COMMUNICATES; \
         UPDATING(#NAME, FARSIDE_ADD, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -630,6 +655,7 @@ FARSIDE_EACH(shmem_signal_add, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, T value, int pe) { \
         FARSIDE_TRY_UPDATING(FARSIDE_APPLY_ADD, T, ctx, dest, value, 0, pe) \
+        COMMUNICATES; \
         UPDATING(#NAME, FARSIDE_ADD, T, ctx, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -651,6 +677,7 @@ FARSIDE_EACH(shmem_ctx_signal_add, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_AND, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_AND, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -666,6 +693,7 @@ FARSIDE_EACH(shmem_uint64_atomic_fetch_and, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(shmem_ctx_t ctx, T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_AND, T, ctx, dest, value, 0, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_AND, T, ctx, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -681,6 +709,7 @@ FARSIDE_EACH(shmem_ctx_uint64_atomic_fetch_and, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *fetch, T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_AND, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_AND, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -696,6 +725,7 @@ FARSIDE_EACH(shmem_uint64_atomic_fetch_and_nbi, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *fetch, T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_AND, T, ctx, dest, value, 0, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_AND, T, ctx, dest, value, 0, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -711,6 +741,7 @@ FARSIDE_EACH(shmem_ctx_uint64_atomic_fetch_and_nbi, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, T value, int pe) { \
         FARSIDE_TRY_UPDATING(FARSIDE_APPLY_AND, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe) \
+        COMMUNICATES; \
         UPDATING(#NAME, FARSIDE_AND, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -726,6 +757,7 @@ FARSIDE_EACH(shmem_uint64_atomic_and, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, T value, int pe) { \
         FARSIDE_TRY_UPDATING(FARSIDE_APPLY_AND, T, ctx, dest, value, 0, pe) \
+        COMMUNICATES; \
         UPDATING(#NAME, FARSIDE_AND, T, ctx, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -741,6 +773,7 @@ FARSIDE_EACH(shmem_ctx_uint64_atomic_and, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_OR, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_OR, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -756,6 +789,7 @@ FARSIDE_EACH(shmem_uint64_atomic_fetch_or, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(shmem_ctx_t ctx, T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_OR, T, ctx, dest, value, 0, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_OR, T, ctx, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -771,6 +805,7 @@ FARSIDE_EACH(shmem_ctx_uint64_atomic_fetch_or, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *fetch, T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_OR, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_OR, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -786,6 +821,7 @@ FARSIDE_EACH(shmem_uint64_atomic_fetch_or_nbi, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *fetch, T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_OR, T, ctx, dest, value, 0, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_OR, T, ctx, dest, value, 0, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -801,6 +837,7 @@ FARSIDE_EACH(shmem_ctx_uint64_atomic_fetch_or_nbi, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, T value, int pe) { \
         FARSIDE_TRY_UPDATING(FARSIDE_APPLY_OR, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe) \
+        COMMUNICATES; \
         UPDATING(#NAME, FARSIDE_OR, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -816,6 +853,7 @@ FARSIDE_EACH(shmem_uint64_atomic_or, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, T value, int pe) { \
         FARSIDE_TRY_UPDATING(FARSIDE_APPLY_OR, T, ctx, dest, value, 0, pe) \
+        COMMUNICATES; \
         UPDATING(#NAME, FARSIDE_OR, T, ctx, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -831,6 +869,7 @@ FARSIDE_EACH(shmem_ctx_uint64_atomic_or, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_XOR, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_XOR, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -846,6 +885,7 @@ FARSIDE_EACH(shmem_uint64_atomic_fetch_xor, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(shmem_ctx_t ctx, T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING(FARSIDE_APPLY_XOR, T, ctx, dest, value, 0, pe) \
+        COMMUNICATES; \
         return FETCHING(#NAME, FARSIDE_XOR, T, ctx, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -861,6 +901,7 @@ FARSIDE_EACH(shmem_ctx_uint64_atomic_fetch_xor, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *fetch, T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_XOR, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_XOR, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -876,6 +917,7 @@ FARSIDE_EACH(shmem_uint64_atomic_fetch_xor_nbi, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *fetch, T *dest, T value, int pe) { \
         FARSIDE_TRY_FETCHING_NBI(FARSIDE_APPLY_XOR, T, ctx, dest, value, 0, pe, fetch) \
+        COMMUNICATES; \
         FETCHING_NBI(#NAME, FARSIDE_XOR, T, ctx, dest, value, 0, pe, fetch); \
     } \
     REPLACEABLE(NAME)
@@ -891,6 +933,7 @@ FARSIDE_EACH(shmem_ctx_uint64_atomic_fetch_xor_nbi, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, T value, int pe) { \
         FARSIDE_TRY_UPDATING(FARSIDE_APPLY_XOR, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe) \
+        COMMUNICATES; \
         UPDATING(#NAME, FARSIDE_XOR, T, SHMEM_CTX_DEFAULT, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)
@@ -906,6 +949,7 @@ FARSIDE_EACH(shmem_uint64_atomic_xor, uint64_t, sizeof(uint64_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, T value, int pe) { \
         FARSIDE_TRY_UPDATING(FARSIDE_APPLY_XOR, T, ctx, dest, value, 0, pe) \
+        COMMUNICATES; \
         UPDATING(#NAME, FARSIDE_XOR, T, ctx, dest, value, 0, pe); \
     } \
     REPLACEABLE(NAME)

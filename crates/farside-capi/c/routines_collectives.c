@@ -3,6 +3,7 @@
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(void) { \
+        COMMUNICATES; \
         farside_barrier(#NAME, WORLD); \
     } \
     REPLACEABLE(NAME)
@@ -11,6 +12,7 @@ FARSIDE_EACH(shmem_barrier_all, void, 0)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(void) { \
+        COMMUNICATES; \
         farside_sync(#NAME, WORLD); \
     } \
     REPLACEABLE(NAME)
@@ -19,6 +21,7 @@ FARSIDE_EACH(shmem_sync_all, void, 0)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(int PE_start, int logPE_stride, int PE_size, long *pSync) { \
+        COMMUNICATES; \
         farside_barrier(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync)); \
     } \
     REPLACEABLE(NAME)
@@ -27,6 +30,7 @@ FARSIDE_EACH(shmem_barrier, void, 0)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team) { \
+        COMMUNICATES; \
         return farside_sync(#NAME, HANDLE(team)); \
     } \
     REPLACEABLE(NAME)
@@ -35,6 +39,7 @@ FARSIDE_EACH(shmem_team_sync, void, 0)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(int PE_start, int logPE_stride, int PE_size, long *pSync) { \
+        COMMUNICATES; \
         farside_sync(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync)); \
     } \
     REPLACEABLE(NAME)
@@ -43,6 +48,7 @@ FARSIDE_EACH(shmem_sync, void, 0)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team, T *dest, const T *source, size_t nelems, int PE_root) { \
+        COMMUNICATES; \
         return farside_broadcast(#NAME, HANDLE(team), dest, source, nelems, WIDTH, PE_root, true); \
     } \
     REPLACEABLE(NAME)
@@ -75,6 +81,7 @@ FARSIDE_EACH(shmem_broadcastmem, void, 1)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, size_t nelems, int PE_root, int PE_start, int logPE_stride, int PE_size, long *pSync) { \
+        COMMUNICATES; \
         farside_broadcast(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, nelems, WIDTH, PE_root, false); \
     } \
     REPLACEABLE(NAME)
@@ -84,6 +91,7 @@ FARSIDE_EACH(shmem_broadcast64, void, 8)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team, T *dest, const T *source, size_t nelems) { \
+        COMMUNICATES; \
         return farside_collect(#NAME, HANDLE(team), dest, source, nelems, WIDTH); \
     } \
     REPLACEABLE(NAME)
@@ -116,6 +124,7 @@ FARSIDE_EACH(shmem_collectmem, void, 1)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { \
+        COMMUNICATES; \
         farside_collect(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, nelems, WIDTH); \
     } \
     REPLACEABLE(NAME)
@@ -125,6 +134,7 @@ FARSIDE_EACH(shmem_collect64, void, 8)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team, T *dest, const T *source, size_t nelems) { \
+        COMMUNICATES; \
         return farside_fcollect(#NAME, HANDLE(team), dest, source, nelems, WIDTH); \
     } \
     REPLACEABLE(NAME)
@@ -157,6 +167,7 @@ FARSIDE_EACH(shmem_fcollectmem, void, 1)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { \
+        COMMUNICATES; \
         farside_fcollect(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, nelems, WIDTH); \
     } \
     REPLACEABLE(NAME)
@@ -166,6 +177,7 @@ FARSIDE_EACH(shmem_fcollect64, void, 8)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team, T *dest, const T *source, size_t nelems) { \
+        COMMUNICATES; \
         return farside_alltoall(#NAME, HANDLE(team), dest, source, 1, 1, nelems, WIDTH); \
     } \
     REPLACEABLE(NAME)
@@ -198,6 +210,7 @@ FARSIDE_EACH(shmem_alltoallmem, void, 1)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { \
+        COMMUNICATES; \
         farside_alltoall(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, 1, 1, nelems, WIDTH); \
     } \
     REPLACEABLE(NAME)
@@ -207,6 +220,7 @@ FARSIDE_EACH(shmem_alltoall64, void, 8)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { \
+        COMMUNICATES; \
         return farside_alltoall(#NAME, HANDLE(team), dest, source, dst, sst, nelems, WIDTH); \
     } \
     REPLACEABLE(NAME)
@@ -239,6 +253,7 @@ FARSIDE_EACH(shmem_alltoallsmem, void, 1)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { \
+        COMMUNICATES; \
         farside_alltoall(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, dst, sst, nelems, WIDTH); \
     } \
     REPLACEABLE(NAME)
@@ -248,6 +263,7 @@ FARSIDE_EACH(shmem_alltoalls64, void, 8)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team, T *dest, const T *source, size_t nelems) { \
+        COMMUNICATES; \
         return farside_reduce(#NAME, HANDLE(team), dest, source, nelems, REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_AND)); \
     } \
     REPLACEABLE(NAME)
@@ -269,6 +285,7 @@ FARSIDE_EACH(shmem_size_and_reduce, size_t, sizeof(size_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, T *pWrk, long *pSync) { \
+        COMMUNICATES; \
         farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_AND)); \
     } \
     REPLACEABLE(NAME)
@@ -280,6 +297,7 @@ FARSIDE_EACH(shmem_longlong_and_to_all, long long, sizeof(long long))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team, T *dest, const T *source, size_t nelems) { \
+        COMMUNICATES; \
         return farside_reduce(#NAME, HANDLE(team), dest, source, nelems, REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_OR)); \
     } \
     REPLACEABLE(NAME)
@@ -301,6 +319,7 @@ FARSIDE_EACH(shmem_size_or_reduce, size_t, sizeof(size_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, T *pWrk, long *pSync) { \
+        COMMUNICATES; \
         farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_OR)); \
     } \
     REPLACEABLE(NAME)
@@ -312,6 +331,7 @@ FARSIDE_EACH(shmem_longlong_or_to_all, long long, sizeof(long long))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team, T *dest, const T *source, size_t nelems) { \
+        COMMUNICATES; \
         return farside_reduce(#NAME, HANDLE(team), dest, source, nelems, REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_XOR)); \
     } \
     REPLACEABLE(NAME)
@@ -333,6 +353,7 @@ FARSIDE_EACH(shmem_size_xor_reduce, size_t, sizeof(size_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, T *pWrk, long *pSync) { \
+        COMMUNICATES; \
         farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_XOR)); \
     } \
     REPLACEABLE(NAME)
@@ -344,6 +365,7 @@ FARSIDE_EACH(shmem_longlong_xor_to_all, long long, sizeof(long long))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team, T *dest, const T *source, size_t nelems) { \
+        COMMUNICATES; \
         return farside_reduce(#NAME, HANDLE(team), dest, source, nelems, REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_MAX)); \
     } \
     REPLACEABLE(NAME)
@@ -375,6 +397,7 @@ FARSIDE_EACH(shmem_longdouble_max_reduce, long double, sizeof(long double))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, T *pWrk, long *pSync) { \
+        COMMUNICATES; \
         farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_MAX)); \
     } \
     REPLACEABLE(NAME)
@@ -389,6 +412,7 @@ FARSIDE_EACH(shmem_longdouble_max_to_all, long double, sizeof(long double))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team, T *dest, const T *source, size_t nelems) { \
+        COMMUNICATES; \
         return farside_reduce(#NAME, HANDLE(team), dest, source, nelems, REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_MIN)); \
     } \
     REPLACEABLE(NAME)
@@ -420,6 +444,7 @@ FARSIDE_EACH(shmem_longdouble_min_reduce, long double, sizeof(long double))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, T *pWrk, long *pSync) { \
+        COMMUNICATES; \
         farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_MIN)); \
     } \
     REPLACEABLE(NAME)
@@ -434,6 +459,7 @@ FARSIDE_EACH(shmem_longdouble_min_to_all, long double, sizeof(long double))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team, T *dest, const T *source, size_t nelems) { \
+        COMMUNICATES; \
         return farside_reduce(#NAME, HANDLE(team), dest, source, nelems, REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_SUM)); \
     } \
     REPLACEABLE(NAME)
@@ -467,6 +493,7 @@ FARSIDE_EACH(shmem_complexd_sum_reduce, farside_complex_double, sizeof(farside_c
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, T *pWrk, long *pSync) { \
+        COMMUNICATES; \
         farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_SUM)); \
     } \
     REPLACEABLE(NAME)
@@ -483,6 +510,7 @@ FARSIDE_EACH(shmem_complexd_sum_to_all, farside_complex_double, sizeof(farside_c
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team, T *dest, const T *source, size_t nelems) { \
+        COMMUNICATES; \
         return farside_reduce(#NAME, HANDLE(team), dest, source, nelems, REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_PROD)); \
     } \
     REPLACEABLE(NAME)
@@ -516,6 +544,7 @@ FARSIDE_EACH(shmem_complexd_prod_reduce, farside_complex_double, sizeof(farside_
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, T *pWrk, long *pSync) { \
+        COMMUNICATES; \
         farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_PROD)); \
     } \
     REPLACEABLE(NAME)
@@ -532,6 +561,7 @@ FARSIDE_EACH(shmem_complexd_prod_to_all, farside_complex_double, sizeof(farside_
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team, T *dest, const T *source, size_t nelems) { \
+        COMMUNICATES; \
         return farside_reduce(#NAME, HANDLE(team), dest, source, nelems, REDUCTION(T, FARSIDE_INCLUSIVE_SCAN, FARSIDE_REDUCE_SUM)); \
     } \
     REPLACEABLE(NAME)
@@ -565,6 +595,7 @@ FARSIDE_EACH(shmem_complexd_sum_inscan, farside_complex_double, sizeof(farside_c
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team, T *dest, const T *source, size_t nelems) { \
+        COMMUNICATES; \
         return farside_reduce(#NAME, HANDLE(team), dest, source, nelems, REDUCTION(T, FARSIDE_EXCLUSIVE_SCAN, FARSIDE_REDUCE_SUM)); \
     } \
     REPLACEABLE(NAME)

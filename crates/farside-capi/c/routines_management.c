@@ -144,58 +144,6 @@ FARSIDE_EACH(shmem_udcflush_line, void, 0)
 #undef FARSIDE_EACH
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
-    void *p##NAME(size_t size) { \
-        return farside_malloc(#NAME, size); \
-    } \
-    REPLACEABLE(NAME)
-FARSIDE_EACH(shmem_malloc, void, 0)
-FARSIDE_EACH(shmalloc, void, 0)
-#undef FARSIDE_EACH
-
-#define FARSIDE_EACH(NAME, T, WIDTH) \
-    void *p##NAME(size_t size, long hints) { \
-        return farside_malloc(#NAME, size); \
-    } \
-    REPLACEABLE(NAME)
-FARSIDE_EACH(shmem_malloc_with_hints, void, 0)
-#undef FARSIDE_EACH
-
-#define FARSIDE_EACH(NAME, T, WIDTH) \
-    void *p##NAME(size_t count, size_t size) { \
-        return farside_calloc(#NAME, count, size); \
-    } \
-    REPLACEABLE(NAME)
-FARSIDE_EACH(shmem_calloc, void, 0)
-#undef FARSIDE_EACH
-
-#define FARSIDE_EACH(NAME, T, WIDTH) \
-    void *p##NAME(size_t alignment, size_t size) { \
-        return farside_align(#NAME, alignment, size); \
-    } \
-    REPLACEABLE(NAME)
-FARSIDE_EACH(shmem_align, void, 0)
-FARSIDE_EACH(shmemalign, void, 0)
-#undef FARSIDE_EACH
-
-#define FARSIDE_EACH(NAME, T, WIDTH) \
-    void *p##NAME(void *ptr, size_t size) { \
-        return farside_realloc(#NAME, ptr, size); \
-    } \
-    REPLACEABLE(NAME)
-FARSIDE_EACH(shmem_realloc, void, 0)
-FARSIDE_EACH(shrealloc, void, 0)
-#undef FARSIDE_EACH
-
-#define FARSIDE_EACH(NAME, T, WIDTH) \
-    void p##NAME(void *ptr) { \
-        farside_free(#NAME, ptr); \
-    } \
-    REPLACEABLE(NAME)
-FARSIDE_EACH(shmem_free, void, 0)
-FARSIDE_EACH(shfree, void, 0)
-#undef FARSIDE_EACH
-
-#define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(shmem_team_t team) { \
         return farside_team_my_pe(#NAME, HANDLE(team)); \
     } \
@@ -225,30 +173,6 @@ FARSIDE_EACH(shmem_team_get_config, void, 0)
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_team_translate_pe, void, 0)
-#undef FARSIDE_EACH
-
-#define FARSIDE_EACH(NAME, T, WIDTH) \
-    int p##NAME(shmem_team_t parent_team, int start, int stride, int size, const shmem_team_config_t *config, long config_mask, shmem_team_t *new_team) { \
-        return farside_team_split_strided(#NAME, HANDLE(parent_team), start, stride, size, config, config_mask, new_team); \
-    } \
-    REPLACEABLE(NAME)
-FARSIDE_EACH(shmem_team_split_strided, void, 0)
-#undef FARSIDE_EACH
-
-#define FARSIDE_EACH(NAME, T, WIDTH) \
-    int p##NAME(shmem_team_t parent_team, int xrange, const shmem_team_config_t *xaxis_config, long xaxis_mask, shmem_team_t *xaxis_team, const shmem_team_config_t *yaxis_config, long yaxis_mask, shmem_team_t *yaxis_team) { \
-        return farside_team_split_2d(#NAME, HANDLE(parent_team), xrange, xaxis_config, xaxis_mask, xaxis_team, yaxis_config, yaxis_mask, yaxis_team); \
-    } \
-    REPLACEABLE(NAME)
-FARSIDE_EACH(shmem_team_split_2d, void, 0)
-#undef FARSIDE_EACH
-
-#define FARSIDE_EACH(NAME, T, WIDTH) \
-    void p##NAME(shmem_team_t team) { \
-        farside_team_destroy(#NAME, HANDLE(team)); \
-    } \
-    REPLACEABLE(NAME)
-FARSIDE_EACH(shmem_team_destroy, void, 0)
 #undef FARSIDE_EACH
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
@@ -305,4 +229,89 @@ FARSIDE_EACH(shmem_ctx_session_start, void, 0)
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_ctx_session_stop, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    void *p##NAME(size_t size) { \
+        COMMUNICATES; \
+        return farside_malloc(#NAME, size); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(shmem_malloc, void, 0)
+FARSIDE_EACH(shmalloc, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    void *p##NAME(size_t size, long hints) { \
+        COMMUNICATES; \
+        return farside_malloc(#NAME, size); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(shmem_malloc_with_hints, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    void *p##NAME(size_t count, size_t size) { \
+        COMMUNICATES; \
+        return farside_calloc(#NAME, count, size); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(shmem_calloc, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    void *p##NAME(size_t alignment, size_t size) { \
+        COMMUNICATES; \
+        return farside_align(#NAME, alignment, size); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(shmem_align, void, 0)
+FARSIDE_EACH(shmemalign, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    void *p##NAME(void *ptr, size_t size) { \
+        COMMUNICATES; \
+        return farside_realloc(#NAME, ptr, size); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(shmem_realloc, void, 0)
+FARSIDE_EACH(shrealloc, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    void p##NAME(void *ptr) { \
+        COMMUNICATES; \
+        farside_free(#NAME, ptr); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(shmem_free, void, 0)
+FARSIDE_EACH(shfree, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    int p##NAME(shmem_team_t parent_team, int start, int stride, int size, const shmem_team_config_t *config, long config_mask, shmem_team_t *new_team) { \
+        COMMUNICATES; \
+        return farside_team_split_strided(#NAME, HANDLE(parent_team), start, stride, size, config, config_mask, new_team); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(shmem_team_split_strided, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    int p##NAME(shmem_team_t parent_team, int xrange, const shmem_team_config_t *xaxis_config, long xaxis_mask, shmem_team_t *xaxis_team, const shmem_team_config_t *yaxis_config, long yaxis_mask, shmem_team_t *yaxis_team) { \
+        COMMUNICATES; \
+        return farside_team_split_2d(#NAME, HANDLE(parent_team), xrange, xaxis_config, xaxis_mask, xaxis_team, yaxis_config, yaxis_mask, yaxis_team); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(shmem_team_split_2d, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    void p##NAME(shmem_team_t team) { \
+        COMMUNICATES; \
+        farside_team_destroy(#NAME, HANDLE(team)); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(shmem_team_destroy, void, 0)
 #undef FARSIDE_EACH

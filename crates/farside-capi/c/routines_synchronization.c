@@ -4,6 +4,7 @@
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *ivar, int cmp, T cmp_value) { \
         FARSIDE_TRY_WAIT(T, ivar, cmp, cmp_value) \
+        COMMUNICATES; \
         farside_wait(#NAME, ivar, WIDTH, IS_SIGNED(T), cmp, cmp_value); \
     } \
     REPLACEABLE(NAME)
@@ -26,6 +27,7 @@ FARSIDE_EACH(shmem_wait_until, long, sizeof(long))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *ivar, T cmp_value) { \
+        COMMUNICATES; \
         farside_wait(#NAME, ivar, WIDTH, IS_SIGNED(T), SHMEM_CMP_NE, cmp_value); \
     } \
     REPLACEABLE(NAME)
@@ -49,6 +51,7 @@ FARSIDE_EACH(shmem_wait, long, sizeof(long))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(T *ivar, int cmp, T cmp_value) { \
         FARSIDE_TRY_TEST(T, ivar, cmp, cmp_value) \
+        COMMUNICATES; \
         return farside_test(#NAME, ivar, WIDTH, IS_SIGNED(T), cmp, cmp_value); \
     } \
     REPLACEABLE(NAME)
@@ -70,6 +73,7 @@ FARSIDE_EACH(shmem_ptrdiff_test, ptrdiff_t, sizeof(ptrdiff_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     uint64_t p##NAME(uint64_t *sig_addr, int cmp, uint64_t cmp_value) { \
+        COMMUNICATES; \
         return farside_wait(#NAME, sig_addr, sizeof *sig_addr, false, cmp, cmp_value); \
     } \
     REPLACEABLE(NAME)
@@ -78,6 +82,7 @@ FARSIDE_EACH(shmem_signal_wait_until, void, 0)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     uint64_t p##NAME(const uint64_t *sig_addr) { \
+        COMMUNICATES; \
         return farside_signal_fetch(#NAME, sig_addr); \
     } \
     REPLACEABLE(NAME)
@@ -86,6 +91,7 @@ FARSIDE_EACH(shmem_signal_fetch, void, 0)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *ivars, size_t nelems, const int *status, int cmp, T cmp_value) { \
+        COMMUNICATES; \
         farside_watch(#NAME, FARSIDE_ALL, true, ivars, nelems, WIDTH, IS_SIGNED(T), NULL, status, cmp, &cmp_value, false); \
     } \
     REPLACEABLE(NAME)
@@ -107,6 +113,7 @@ FARSIDE_EACH(shmem_ptrdiff_wait_until_all, ptrdiff_t, sizeof(ptrdiff_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *ivars, size_t nelems, const int *status, int cmp, const T *cmp_values) { \
+        COMMUNICATES; \
         farside_watch(#NAME, FARSIDE_ALL, true, ivars, nelems, WIDTH, IS_SIGNED(T), NULL, status, cmp, cmp_values, true); \
     } \
     REPLACEABLE(NAME)
@@ -128,6 +135,7 @@ FARSIDE_EACH(shmem_ptrdiff_wait_until_all_vector, ptrdiff_t, sizeof(ptrdiff_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     size_t p##NAME(T *ivars, size_t nelems, const int *status, int cmp, T cmp_value) { \
+        COMMUNICATES; \
         return farside_watch(#NAME, FARSIDE_ANY, true, ivars, nelems, WIDTH, IS_SIGNED(T), NULL, status, cmp, &cmp_value, false); \
     } \
     REPLACEABLE(NAME)
@@ -149,6 +157,7 @@ FARSIDE_EACH(shmem_ptrdiff_wait_until_any, ptrdiff_t, sizeof(ptrdiff_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     size_t p##NAME(T *ivars, size_t nelems, const int *status, int cmp, const T *cmp_values) { \
+        COMMUNICATES; \
         return farside_watch(#NAME, FARSIDE_ANY, true, ivars, nelems, WIDTH, IS_SIGNED(T), NULL, status, cmp, cmp_values, true); \
     } \
     REPLACEABLE(NAME)
@@ -170,6 +179,7 @@ FARSIDE_EACH(shmem_ptrdiff_wait_until_any_vector, ptrdiff_t, sizeof(ptrdiff_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(T *ivars, size_t nelems, const int *status, int cmp, T cmp_value) { \
+        COMMUNICATES; \
         return farside_watch(#NAME, FARSIDE_ALL, false, ivars, nelems, WIDTH, IS_SIGNED(T), NULL, status, cmp, &cmp_value, false); \
     } \
     REPLACEABLE(NAME)
@@ -191,6 +201,7 @@ FARSIDE_EACH(shmem_ptrdiff_test_all, ptrdiff_t, sizeof(ptrdiff_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(T *ivars, size_t nelems, const int *status, int cmp, const T *cmp_values) { \
+        COMMUNICATES; \
         return farside_watch(#NAME, FARSIDE_ALL, false, ivars, nelems, WIDTH, IS_SIGNED(T), NULL, status, cmp, cmp_values, true); \
     } \
     REPLACEABLE(NAME)
@@ -212,6 +223,7 @@ FARSIDE_EACH(shmem_ptrdiff_test_all_vector, ptrdiff_t, sizeof(ptrdiff_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     size_t p##NAME(T *ivars, size_t nelems, const int *status, int cmp, T cmp_value) { \
+        COMMUNICATES; \
         return farside_watch(#NAME, FARSIDE_ANY, false, ivars, nelems, WIDTH, IS_SIGNED(T), NULL, status, cmp, &cmp_value, false); \
     } \
     REPLACEABLE(NAME)
@@ -233,6 +245,7 @@ FARSIDE_EACH(shmem_ptrdiff_test_any, ptrdiff_t, sizeof(ptrdiff_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     size_t p##NAME(T *ivars, size_t nelems, const int *status, int cmp, const T *cmp_values) { \
+        COMMUNICATES; \
         return farside_watch(#NAME, FARSIDE_ANY, false, ivars, nelems, WIDTH, IS_SIGNED(T), NULL, status, cmp, cmp_values, true); \
     } \
     REPLACEABLE(NAME)
@@ -254,6 +267,7 @@ FARSIDE_EACH(shmem_ptrdiff_test_any_vector, ptrdiff_t, sizeof(ptrdiff_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     size_t p##NAME(T *ivars, size_t nelems, size_t *indices, const int *status, int cmp, T cmp_value) { \
+        COMMUNICATES; \
         return farside_watch(#NAME, FARSIDE_SOME, true, ivars, nelems, WIDTH, IS_SIGNED(T), indices, status, cmp, &cmp_value, false); \
     } \
     REPLACEABLE(NAME)
@@ -275,6 +289,7 @@ FARSIDE_EACH(shmem_ptrdiff_wait_until_some, ptrdiff_t, sizeof(ptrdiff_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     size_t p##NAME(T *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const T *cmp_values) { \
+        COMMUNICATES; \
         return farside_watch(#NAME, FARSIDE_SOME, true, ivars, nelems, WIDTH, IS_SIGNED(T), indices, status, cmp, cmp_values, true); \
     } \
     REPLACEABLE(NAME)
@@ -296,6 +311,7 @@ FARSIDE_EACH(shmem_ptrdiff_wait_until_some_vector, ptrdiff_t, sizeof(ptrdiff_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     size_t p##NAME(T *ivars, size_t nelems, size_t *indices, const int *status, int cmp, T cmp_value) { \
+        COMMUNICATES; \
         return farside_watch(#NAME, FARSIDE_SOME, false, ivars, nelems, WIDTH, IS_SIGNED(T), indices, status, cmp, &cmp_value, false); \
     } \
     REPLACEABLE(NAME)
@@ -317,6 +333,7 @@ FARSIDE_EACH(shmem_ptrdiff_test_some, ptrdiff_t, sizeof(ptrdiff_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     size_t p##NAME(T *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const T *cmp_values) { \
+        COMMUNICATES; \
         return farside_watch(#NAME, FARSIDE_SOME, false, ivars, nelems, WIDTH, IS_SIGNED(T), indices, status, cmp, cmp_values, true); \
     } \
     REPLACEABLE(NAME)
@@ -339,6 +356,7 @@ FARSIDE_EACH(shmem_ptrdiff_test_some_vector, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(void) { \
         FARSIDE_TRY_FENCE(SHMEM_CTX_DEFAULT) \
+        COMMUNICATES; \
         farside_fence(#NAME, HANDLE(SHMEM_CTX_DEFAULT)); \
     } \
     REPLACEABLE(NAME)
@@ -348,6 +366,7 @@ FARSIDE_EACH(shmem_fence, void, 0)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx) { \
         FARSIDE_TRY_FENCE(ctx) \
+        COMMUNICATES; \
         farside_fence(#NAME, HANDLE(ctx)); \
     } \
     REPLACEABLE(NAME)
@@ -357,6 +376,7 @@ FARSIDE_EACH(shmem_ctx_fence, void, 0)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(void) { \
         FARSIDE_TRY_QUIET(SHMEM_CTX_DEFAULT) \
+        COMMUNICATES; \
         farside_quiet(#NAME, HANDLE(SHMEM_CTX_DEFAULT)); \
     } \
     REPLACEABLE(NAME)
@@ -366,6 +386,7 @@ FARSIDE_EACH(shmem_quiet, void, 0)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx) { \
         FARSIDE_TRY_QUIET(ctx) \
+        COMMUNICATES; \
         farside_quiet(#NAME, HANDLE(ctx)); \
     } \
     REPLACEABLE(NAME)
@@ -374,6 +395,7 @@ FARSIDE_EACH(shmem_ctx_quiet, void, 0)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(const int *target_pes, size_t npes) { \
+        COMMUNICATES; \
         farside_pe_quiet(#NAME, HANDLE(SHMEM_CTX_DEFAULT), target_pes, npes); \
     } \
     REPLACEABLE(NAME)
@@ -382,6 +404,7 @@ FARSIDE_EACH(shmem_pe_quiet, void, 0)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, const int *target_pes, size_t npes) { \
+        COMMUNICATES; \
         farside_pe_quiet(#NAME, HANDLE(ctx), target_pes, npes); \
     } \
     REPLACEABLE(NAME)
@@ -390,6 +413,7 @@ FARSIDE_EACH(shmem_ctx_pe_quiet, void, 0)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(long *lock) { \
+        COMMUNICATES; \
         farside_set_lock(#NAME, lock); \
     } \
     REPLACEABLE(NAME)
@@ -398,6 +422,7 @@ FARSIDE_EACH(shmem_set_lock, void, 0)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(long *lock) { \
+        COMMUNICATES; \
         return farside_test_lock(#NAME, lock); \
     } \
     REPLACEABLE(NAME)
@@ -406,6 +431,7 @@ FARSIDE_EACH(shmem_test_lock, void, 0)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(long *lock) { \
+        COMMUNICATES; \
         farside_clear_lock(#NAME, lock); \
     } \
     REPLACEABLE(NAME)

@@ -4,6 +4,7 @@
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, T value, int pe) { \
         FARSIDE_TRY_P(T, SHMEM_CTX_DEFAULT, dest, value, pe) \
+        COMMUNICATES; \
         PUT_ONE(#NAME, T, SHMEM_CTX_DEFAULT, dest, value, pe); \
     } \
     REPLACEABLE(NAME)
@@ -36,6 +37,7 @@ FARSIDE_EACH(shmem_ptrdiff_p, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, T value, int pe) { \
         FARSIDE_TRY_P(T, ctx, dest, value, pe) \
+        COMMUNICATES; \
         PUT_ONE(#NAME, T, ctx, dest, value, pe); \
     } \
     REPLACEABLE(NAME)
@@ -68,6 +70,7 @@ FARSIDE_EACH(shmem_ctx_ptrdiff_p, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(const T *source, int pe) { \
         FARSIDE_TRY_G(T, SHMEM_CTX_DEFAULT, source, pe) \
+        COMMUNICATES; \
         return GET_ONE(#NAME, T, SHMEM_CTX_DEFAULT, source, pe); \
     } \
     REPLACEABLE(NAME)
@@ -100,6 +103,7 @@ FARSIDE_EACH(shmem_ptrdiff_g, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     T p##NAME(shmem_ctx_t ctx, const T *source, int pe) { \
         FARSIDE_TRY_G(T, ctx, source, pe) \
+        COMMUNICATES; \
         return GET_ONE(#NAME, T, ctx, source, pe); \
     } \
     REPLACEABLE(NAME)
@@ -132,6 +136,7 @@ FARSIDE_EACH(shmem_ctx_ptrdiff_g, ptrdiff_t, sizeof(ptrdiff_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, size_t nelems, int pe) { \
         FARSIDE_TRY_PUT(SHMEM_CTX_DEFAULT, dest, source, nelems, WIDTH, pe) \
+        COMMUNICATES; \
         farside_put(#NAME, HANDLE(SHMEM_CTX_DEFAULT), dest, source, nelems, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -170,6 +175,7 @@ FARSIDE_EACH(shmem_putmem, void, 1)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, const T *source, size_t nelems, int pe) { \
         FARSIDE_TRY_PUT(ctx, dest, source, nelems, WIDTH, pe) \
+        COMMUNICATES; \
         farside_put(#NAME, HANDLE(ctx), dest, source, nelems, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -208,6 +214,7 @@ FARSIDE_EACH(shmem_ctx_putmem, void, 1)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, size_t nelems, int pe) { \
         FARSIDE_TRY_PUT(SHMEM_CTX_DEFAULT, dest, source, nelems, WIDTH, pe) \
+        COMMUNICATES; \
         farside_put_nbi(#NAME, HANDLE(SHMEM_CTX_DEFAULT), dest, source, nelems, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -246,6 +253,7 @@ FARSIDE_EACH(shmem_putmem_nbi, void, 1)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, const T *source, size_t nelems, int pe) { \
         FARSIDE_TRY_PUT(ctx, dest, source, nelems, WIDTH, pe) \
+        COMMUNICATES; \
         farside_put_nbi(#NAME, HANDLE(ctx), dest, source, nelems, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -283,6 +291,7 @@ FARSIDE_EACH(shmem_ctx_putmem_nbi, void, 1)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { \
+        COMMUNICATES; \
         farside_put_strided(#NAME, HANDLE(SHMEM_CTX_DEFAULT), dest, source, dst, sst, 1, nelems, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -319,6 +328,7 @@ FARSIDE_EACH(shmem_iput128, void, 16)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { \
+        COMMUNICATES; \
         farside_put_strided(#NAME, HANDLE(ctx), dest, source, dst, sst, 1, nelems, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -355,6 +365,7 @@ FARSIDE_EACH(shmem_ctx_iput128, void, 16)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { \
+        COMMUNICATES; \
         farside_put_strided(#NAME, HANDLE(SHMEM_CTX_DEFAULT), dest, source, dst, sst, bsize, nblocks, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -391,6 +402,7 @@ FARSIDE_EACH(shmem_ibput128, void, 16)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { \
+        COMMUNICATES; \
         farside_put_strided(#NAME, HANDLE(ctx), dest, source, dst, sst, bsize, nblocks, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -428,6 +440,7 @@ FARSIDE_EACH(shmem_ctx_ibput128, void, 16)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, size_t nelems, int pe) { \
         FARSIDE_TRY_GET(SHMEM_CTX_DEFAULT, dest, source, nelems, WIDTH, pe) \
+        COMMUNICATES; \
         farside_get(#NAME, HANDLE(SHMEM_CTX_DEFAULT), dest, source, nelems, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -466,6 +479,7 @@ FARSIDE_EACH(shmem_getmem, void, 1)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, const T *source, size_t nelems, int pe) { \
         FARSIDE_TRY_GET(ctx, dest, source, nelems, WIDTH, pe) \
+        COMMUNICATES; \
         farside_get(#NAME, HANDLE(ctx), dest, source, nelems, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -504,6 +518,7 @@ FARSIDE_EACH(shmem_ctx_getmem, void, 1)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, size_t nelems, int pe) { \
         FARSIDE_TRY_GET(SHMEM_CTX_DEFAULT, dest, source, nelems, WIDTH, pe) \
+        COMMUNICATES; \
         farside_get_nbi(#NAME, HANDLE(SHMEM_CTX_DEFAULT), dest, source, nelems, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -542,6 +557,7 @@ FARSIDE_EACH(shmem_getmem_nbi, void, 1)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, const T *source, size_t nelems, int pe) { \
         FARSIDE_TRY_GET(ctx, dest, source, nelems, WIDTH, pe) \
+        COMMUNICATES; \
         farside_get_nbi(#NAME, HANDLE(ctx), dest, source, nelems, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -579,6 +595,7 @@ FARSIDE_EACH(shmem_ctx_getmem_nbi, void, 1)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { \
+        COMMUNICATES; \
         farside_get_strided(#NAME, HANDLE(SHMEM_CTX_DEFAULT), dest, source, dst, sst, 1, nelems, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -615,6 +632,7 @@ FARSIDE_EACH(shmem_iget128, void, 16)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { \
+        COMMUNICATES; \
         farside_get_strided(#NAME, HANDLE(ctx), dest, source, dst, sst, 1, nelems, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -651,6 +669,7 @@ FARSIDE_EACH(shmem_ctx_iget128, void, 16)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { \
+        COMMUNICATES; \
         farside_get_strided(#NAME, HANDLE(SHMEM_CTX_DEFAULT), dest, source, dst, sst, bsize, nblocks, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -687,6 +706,7 @@ FARSIDE_EACH(shmem_ibget128, void, 16)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { \
+        COMMUNICATES; \
         farside_get_strided(#NAME, HANDLE(ctx), dest, source, dst, sst, bsize, nblocks, WIDTH, pe); \
     } \
     REPLACEABLE(NAME)
@@ -723,6 +743,7 @@ FARSIDE_EACH(shmem_ctx_ibget128, void, 16)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { \
+        COMMUNICATES; \
         farside_put_signal(#NAME, HANDLE(SHMEM_CTX_DEFAULT), dest, source, nelems, WIDTH, sig_addr, signal, sig_op, pe, true); \
     } \
     REPLACEABLE(NAME)
@@ -760,6 +781,7 @@ FARSIDE_EACH(shmem_putmem_signal, void, 1)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, const T *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { \
+        COMMUNICATES; \
         farside_put_signal(#NAME, HANDLE(ctx), dest, source, nelems, WIDTH, sig_addr, signal, sig_op, pe, true); \
     } \
     REPLACEABLE(NAME)
@@ -797,6 +819,7 @@ FARSIDE_EACH(shmem_ctx_putmem_signal, void, 1)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { \
+        COMMUNICATES; \
         farside_put_signal(#NAME, HANDLE(SHMEM_CTX_DEFAULT), dest, source, nelems, WIDTH, sig_addr, signal, sig_op, pe, false); \
     } \
     REPLACEABLE(NAME)
@@ -834,6 +857,7 @@ FARSIDE_EACH(shmem_putmem_signal_nbi, void, 1)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(shmem_ctx_t ctx, T *dest, const T *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { \
+        COMMUNICATES; \
         farside_put_signal(#NAME, HANDLE(ctx), dest, source, nelems, WIDTH, sig_addr, signal, sig_op, pe, false); \
     } \
     REPLACEABLE(NAME)

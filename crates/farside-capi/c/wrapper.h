@@ -20,6 +20,18 @@ __attribute__((used)) static const void *const needs_constructor = &farside_fast
 /* The routine's public name: weak, so that a tool may define it too. */
 #define REPLACEABLE(name) extern __typeof__(p##name) name __attribute__((weak, alias("p" #name)));
 
+/* Once the routine is done, a crash takes the thread out of the body of shmemx_run_resilient. The
+ * jump starts here, so that it crosses no frame of the runtime. */
+#define COMMUNICATES __attribute__((cleanup(leave_after_crash))) const char communicates = 0
+
+extern __attribute__((visibility("hidden"))) void (*volatile farside_leave_body)(void);
+
+static inline void leave_after_crash(const char *unused) {
+    void (*const leave)(void) = farside_leave_body;
+    if (__builtin_expect(leave != NULL, 0))
+        leave();
+}
+
 #define HANDLE(handle) ((farside_handle)(handle))
 #define WORLD HANDLE(SHMEM_TEAM_WORLD)
 #define IS_SIGNED(T) ((T)-1 < (T)1)

@@ -1,4 +1,4 @@
-/* Farside's extensions to OpenSHMEM. The standard requires this header even when there are none. */
+/* Farside's extensions to OpenSHMEM. Each part is a header of its own. */
 #ifndef FARSIDE_SHMEMX_H
 #define FARSIDE_SHMEMX_H
 

@@ -1,9 +1,9 @@
 //! Collectives, on teams and active sets.
 
 use crate::boundary::Routine;
-use crate::handles::Handle;
+
 use crate::teams;
-use farside_core::{Elements, Reduction, Result, Runtime, Strides, Team};
+use farside_core::{Elements, Handle, Reduction, Result, Runtime, Strides, Team};
 use std::ffi::c_int;
 
 /// Gives 0, or 1 for `SHMEM_TEAM_INVALID`.
@@ -25,7 +25,7 @@ fn meet(routine: Routine, team: Handle, body: impl FnOnce(&Runtime, &Team) -> Re
     routine.perform(|runtime| {
         teams::find_for_collective(runtime, team)?.map_or(Ok(()), |team| body(runtime, team))
     });
-    (team == teams::INVALID).into()
+    (team == farside_core::INVALID).into()
 }
 
 #[unsafe(no_mangle)]

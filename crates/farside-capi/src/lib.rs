@@ -8,7 +8,6 @@
 mod boundary;
 mod collectives;
 mod contexts;
-mod handles;
 mod memory;
 mod setup;
 mod synchronization;

@@ -1,9 +1,7 @@
 //! Set-up, exit and queries.
 
 use crate::boundary::Routine;
-use crate::handles::Handle;
-use crate::{contexts, teams};
-use farside_core::{Error, FastPath, Runtime, ending, lifecycle};
+use farside_core::{Error, FastPath, Handle, Runtime, ending, lifecycle};
 use std::ffi::{CStr, c_char, c_int};
 
 /// Every routine is safe under `SHMEM_THREAD_MULTIPLE`, so that is what programs always get.
@@ -46,16 +44,8 @@ pub extern "C" fn farside_start_pes(routine: Routine) {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_finalize(routine: Routine) {
-    routine.perform(|runtime| {
-        if lifecycle::finalize()? {
-            // SAFETY: the standard forbids using any handle during or after the last finalization.
-            unsafe {
-                contexts::destroy_all(|_| true);
-                teams::destroy_all(runtime);
-            }
-        }
-        Ok(())
-    });
+    // SAFETY: the standard forbids using any handle during or after the last finalization.
+    routine.perform(|_| unsafe { lifecycle::finalize() });
 }
 
 #[unsafe(no_mangle)]
@@ -114,7 +104,7 @@ pub extern "C" fn farside_ptr(
     pe: c_int,
 ) -> *mut u8 {
     routine.run(|runtime| {
-        let pe = teams::find(runtime, team)?.and_then(|team| team.pe_at(pe));
+        let pe = runtime.team(team)?.and_then(|team| team.pe_at(pe));
         Ok(pe
             .and_then(|pe| runtime.pointer(address, pe))
             .unwrap_or_default())

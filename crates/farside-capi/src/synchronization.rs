@@ -2,8 +2,8 @@
 
 use crate::boundary::Routine;
 use crate::contexts;
-use crate::handles::Handle;
-use farside_core::{Comparison, Error, Integer, Quantifier, Result, Values, Watch};
+
+use farside_core::{Comparison, Error, Handle, Integer, Quantifier, Result, Values, Watch};
 use std::ffi::c_int;
 
 #[inline(always)]
@@ -100,7 +100,7 @@ pub unsafe extern "C" fn farside_watch(
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_fence(routine: Routine, context: Handle) {
     routine.perform(|runtime| {
-        if contexts::exists(context)? {
+        if contexts::exists(runtime, context)? {
             runtime.fence()
         } else {
             Ok(())
@@ -111,7 +111,7 @@ pub extern "C" fn farside_fence(routine: Routine, context: Handle) {
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_quiet(routine: Routine, context: Handle) {
     routine.perform(|runtime| {
-        if contexts::exists(context)? {
+        if contexts::exists(runtime, context)? {
             runtime.quiet()
         } else {
             Ok(())
@@ -127,7 +127,7 @@ pub unsafe extern "C" fn farside_pe_quiet(
     count: usize,
 ) {
     routine.perform(|runtime| {
-        if !contexts::exists(context)? || count == 0 {
+        if !contexts::exists(runtime, context)? || count == 0 {
             return Ok(());
         }
         if pes.is_null() {

@@ -2,9 +2,9 @@
 
 use crate::boundary::Routine;
 use crate::contexts::target;
-use crate::handles::Handle;
+
 use farside_core::Completion::{ByQuiet, OnReturn};
-use farside_core::{Elements, Error, Operation, Signal, Strides};
+use farside_core::{Elements, Error, Handle, Operation, Signal, Strides};
 use std::ffi::c_int;
 
 /// Defines the blocking or the non-blocking entry point of a contiguous transfer.
@@ -179,6 +179,11 @@ pub extern "C" fn farside_atomic(
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_signal_fetch(routine: Routine, signal: usize) -> u64 {
     routine.run(|runtime| {
-        runtime.fetch_atomic(Operation::Fetch, signal, size_of::<u64>(), runtime.my_pe())
+        runtime.fetch_atomic(
+            Operation::Fetch,
+            signal,
+            size_of::<u64>(),
+            runtime.identity(),
+        )
     })
 }

@@ -5,6 +5,7 @@ use anyhow::{Context, Result, ensure};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, fs, thread};
 
@@ -36,7 +37,7 @@ pub fn build(root: &Path, work: &Path, out: &Path) -> Result<Vec<(PathBuf, PathB
         .args(["-shared", "-o"])
         .args([&shared, &object])
         .args(["-Xlinker", "--version-script", "-Xlinker"])
-        .arg(capi.join("c/exports.map"))
+        .arg(version_script(&capi, out)?)
         .arg(format!("-Wl,-soname,{SONAME}"))
         // The library installs signal and exit handlers, so it must outlive a `dlclose`.
         .arg("-Wl,--gc-sections,--strip-debug,--as-needed,-z,defs,-z,nodelete")
@@ -49,6 +50,15 @@ pub fn build(root: &Path, work: &Path, out: &Path) -> Result<Vec<(PathBuf, PathB
         (lib.join(SONAME), shared),
         (lib.join("libfarside.a"), archive),
     ])
+}
+
+/// The symbols have no version, so that a tool built without the library can replace them.
+fn version_script(capi: &Path, out: &Path) -> Result<PathBuf> {
+    let parts = files_under(&capi.join("c/exports"))?.into_iter();
+    let symbols: String = parts.map(fs::read_to_string).collect::<Result<_, _>>()?;
+    let script = out.join("exports.map");
+    fs::write(&script, format!("{{\nglobal:\n{symbols}local:\n*;\n}};\n"))?;
+    Ok(script)
 }
 
 fn build_runtime(root: &Path, work: &Path) -> Result<PathBuf> {
@@ -67,7 +77,7 @@ fn build_runtime(root: &Path, work: &Path) -> Result<PathBuf> {
     Ok(work.join(target).join("runtime/libfarside_capi.a"))
 }
 
-/// Compiles every C file that `cache` does not hold under its content's hash.
+/// Compiles every C file that `cache` does not hold under the hash of what it includes.
 fn compile_wrappers(capi: &Path, cache: &Path) -> Result<Vec<PathBuf>> {
     let compiler = || {
         let mut cc = tool("CC", "cc");
@@ -76,49 +86,36 @@ fn compile_wrappers(capi: &Path, cache: &Path) -> Result<Vec<PathBuf>> {
         cc.current_dir(capi).args(["-g0", "-fno-lto", "-Iinclude"]);
         cc
     };
-    let (sources, headers): (Vec<_>, Vec<_>) = files_under(&capi.join("c"))?
-        .into_iter()
-        .partition(|file| file.extension().is_some_and(|e| e == "c"));
-    let mut common = DefaultHasher::new();
-    format!("{:?}", compiler()).hash(&mut common);
-    for header in files_under(&capi.join("include"))? {
-        fs::read(header)?.hash(&mut common);
-    }
-    let mut objects = Vec::new();
-    for source in &sources {
-        let mut hasher = common.clone();
-        (source, fs::read(source)?).hash(&mut hasher);
-        // A source sees the headers in its own folder and above. Only the linker reads the map.
-        for header in headers
-            .iter()
-            .filter(|header| !header.ends_with("exports.map"))
-        {
-            if header
-                .parent()
-                .is_some_and(|folder| source.starts_with(folder))
-            {
-                fs::read(header)?.hash(&mut hasher);
-            }
-        }
-        objects.push(cache.join(format!("{:016x}.o", hasher.finish())));
-    }
-
+    let mut sources = files_under(&capi.join("c"))?;
+    sources.retain(|file| file.extension().is_some_and(|e| e == "c"));
     fs::create_dir_all(cache)?;
-    for file in files_under(cache)? {
-        if !objects.contains(&file) {
-            fs::remove_file(file)?;
-        }
-    }
+    let objects: Vec<_> = sources.iter().map(|_| OnceLock::new()).collect();
     in_parallel(sources.len(), |index| {
-        let object = &objects[index];
+        let source = sources[index].strip_prefix(capi)?;
+        let mut hasher = DefaultHasher::new();
+        (source, format!("{:?}", compiler())).hash(&mut hasher);
+        let rule = run(compiler().args(["-w", "-MM"]).arg(source))?;
+        for input in rule.split_whitespace().skip(1).filter(|&word| word != "\\") {
+            fs::read(capi.join(input)).ok().hash(&mut hasher);
+        }
+        let object =
+            objects[index].get_or_init(|| cache.join(format!("{:016x}.o", hasher.finish())));
         if !object.exists() {
             let unfinished = object.with_extension("part");
-            let source = sources[index].strip_prefix(capi)?;
             run(compiler().arg("-c").arg(source).arg("-o").arg(&unfinished))?;
             fs::rename(unfinished, object)?;
         }
         Ok(())
     })?;
+    let objects: Vec<_> = objects
+        .into_iter()
+        .filter_map(OnceLock::into_inner)
+        .collect();
+    for file in files_under(cache)? {
+        if !objects.contains(&file) {
+            fs::remove_file(file)?;
+        }
+    }
     Ok(objects)
 }
 

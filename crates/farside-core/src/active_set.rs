@@ -10,7 +10,7 @@ use crate::lifecycle::locked;
 use crate::mailbox::{Call, Mailbox};
 use crate::runtime::Runtime;
 use crate::space::Access;
-use crate::team::{self, Team};
+use crate::team::{self, Plan, Team};
 use farside_proto::members::Members;
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -84,7 +84,8 @@ impl Runtime {
         if let Some(set) = all.get(&name) {
             return Ok(set);
         }
-        let members = self.members_of(name)?;
+        let roll = self.members_of(name)?;
+        let members = self.living(&roll);
         let sync = self
             .space
             .locate("pSync", name.sync, size_of::<u64>(), Access::Write)?;
@@ -96,7 +97,17 @@ impl Runtime {
         ];
         let block = self.rendezvous(key, team::neighbours(self.process, &members).size())?;
         // Bit 62 keeps the channel clear of the world's, and the hash of other sets'.
-        let team = Team::new(self.process, members, block, 1 << 62 | hash(key) >> 2);
+        let channel = 1 << 62 | hash(key) >> 2;
+        let team = Team::new(
+            self.process,
+            Plan {
+                roll,
+                channel,
+                label: 0,
+            },
+            members,
+            block,
+        );
         Ok(all
             .entry(name)
             .or_insert(Box::leak(Box::new(ActiveSet { name, team }))))
@@ -113,12 +124,14 @@ impl Runtime {
     ) -> Result<Members> {
         let stride = (0..32).contains(&log_stride).then(|| 1 << log_stride);
         let members = stride.and_then(|stride| {
-            Members::all(self.n_pes()).select(start.into(), stride, size.into())
+            self.world()
+                .roll()
+                .select(start.into(), stride, size.into())
         });
         let set =
             format!("the active set (PE_start {start}, logPE_stride {log_stride}, PE_size {size})");
         match members {
-            Some(members) if members.rank_of(self.my_pe()).is_some() => Ok(members),
+            Some(members) if members.rank_of(self.process.pe).is_some() => Ok(members),
             Some(_) => Error::argument(format!("{set} does not include this PE")),
             None => Error::argument(format!(
                 "{set} is out of range: the job has PEs 0 to {}",
@@ -128,7 +141,7 @@ impl Runtime {
     }
 
     /// Finds or adds the mailbox with this key. Chains only grow, at the head, so no lock is needed.
-    fn rendezvous(&self, key: [u64; 3], size: u32) -> Result<Block> {
+    pub(crate) fn rendezvous(&self, key: [u64; 3], size: u32) -> Result<Block> {
         let directory = &self.arena.root().directory;
 
         let chain = &directory[hash(key) as usize % directory.len()];

@@ -83,7 +83,7 @@ impl Arena {
         if let std::collections::btree_map::Entry::Vacant(entry) = windows.entry(start) {
             let window = Mapping::shared(
                 self.process.node.memory(),
-                layout::ARENA + start,
+                layout::arena(0).start + start,
                 WINDOW as usize,
                 0,
             );

@@ -122,7 +122,7 @@ impl Runtime {
             .block(start)
             .or_else(|why| not_a_block(address, why))?;
         let call = Call::new(Kind::Reallocate, Call::digest(start as u64), size as u64);
-        self.complete_and_meet(&self.world, call)?;
+        self.complete_and_meet(self.world(), call)?;
 
         let affordable = heap.affords(size.saturating_sub(old.len()));
         let mut new = affordable
@@ -144,7 +144,7 @@ impl Runtime {
             new = Some(moved);
         }
         self.publish(&mut heap)?;
-        self.complete_and_meet(&self.world, call)?;
+        self.complete_and_meet(self.world(), call)?;
         Ok(self.address_or_null(&heap, new, size as u128, GRAIN))
     }
 
@@ -185,8 +185,8 @@ impl Runtime {
 
     #[inline(always)]
     fn arrive_early(&self, call: Call, allowed: bool) -> Result<Option<Round<'_>>> {
-        (allowed && self.world.span.is_none())
-            .then(|| self.waiter.arrive(&self.world.mailbox, call))
+        (allowed && self.world().span.is_none())
+            .then(|| self.waiter.arrive(&self.world().mailbox, call))
             .transpose()
     }
 
@@ -194,7 +194,7 @@ impl Runtime {
     fn finish_barrier(&self, early: Option<Round>, call: Call) -> Result<()> {
         match early {
             Some(round) => round.complete().map(drop),
-            None => self.complete_and_meet(&self.world, call),
+            None => self.complete_and_meet(self.world(), call),
         }
     }
 

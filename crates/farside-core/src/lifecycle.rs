@@ -92,8 +92,11 @@ pub fn initialize_until_exit() -> Result<()> {
     Ok(())
 }
 
-/// Collective. Returns whether this call was the last, and so shut the library down.
-pub fn finalize() -> Result<bool> {
+/// Collective. The last call shuts the library down.
+///
+/// # Safety
+/// No other thread may be using the library during the last call.
+pub unsafe fn finalize() -> Result<()> {
     let runtime = active()?;
     let mut depth = locked(&DEPTH);
     runtime.last_barrier(Kind::Finalize)?;
@@ -101,10 +104,12 @@ pub fn finalize() -> Result<bool> {
     if *depth == 0 {
         deactivate();
         FINALIZE_AT_EXIT.store(false, Relaxed);
+        // SAFETY: passed on from the caller.
+        unsafe { runtime.destroy_objects()? };
         runtime.close()?;
         runtime.process.seat().set_phase(Phase::Finalized);
     }
-    Ok(*depth == 0)
+    Ok(())
 }
 
 /// The runtime, if the program is exiting while initialized and can still communicate.

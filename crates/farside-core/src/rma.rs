@@ -1,4 +1,4 @@
-//! Puts, gets, atomics and their ordering. A `pe` here counts in the world, and has been checked.
+//! Puts, gets, atomics and their ordering. A `pe` here is a number at launch, as `check_pe` gives.
 
 use crate::error::{Error, Result};
 use crate::link;

@@ -8,11 +8,12 @@ use crate::heap::{Budget, Heap};
 use crate::lifecycle::locked;
 use crate::link;
 use crate::mailbox::{Call, Kind, Mailbox};
+use crate::objects::Objects;
 use crate::process::Process;
 use crate::settings::Settings;
 use crate::space::Space;
 use crate::stall::Stalls;
-use crate::team::{self, Team};
+use crate::team::{self, Plan, Team};
 use crate::wait::{Pace, Waiter};
 use farside_proto::members::Members;
 use farside_proto::size::Bytes;
@@ -31,7 +32,8 @@ pub struct Runtime {
     pub(crate) heap: Mutex<Heap>,
     pub(crate) arena: Arena,
     pub(crate) active_sets: ActiveSets,
-    settings: Settings,
+    pub(crate) objects: Objects,
+    pub(crate) settings: Settings,
 }
 
 impl Runtime {
@@ -52,13 +54,16 @@ impl Runtime {
         let (arena, [world_block, shared_block]) =
             Arena::open(process, Mailbox::bytes_for(neighbours))?;
         let everyone = Members::all(process.pes);
-        let shared = Team::new(
-            process,
-            team::neighbours(process, &everyone),
-            shared_block,
-            0,
-        );
-        let world = Team::new(process, everyone, world_block, 0);
+        let predefined = |roll: Members, block| {
+            let plan = Plan {
+                roll: roll.clone(),
+                channel: 0,
+                label: 0,
+            };
+            Team::new(process, plan, roll, block)
+        };
+        let shared = predefined(team::neighbours(process, &everyone), shared_block);
+        let world = predefined(everyone, world_block);
         // Virtual nodes share their machine.
         let (sharers, machine_cpus) = process.cluster.as_ref().map_or((neighbours, 0), |cluster| {
             (cluster.machine_pes.max(neighbours), cluster.machine_cpus)
@@ -96,6 +101,7 @@ impl Runtime {
             heap: Mutex::new(Heap::new(budget)),
             arena,
             active_sets: ActiveSets::default(),
+            objects: Objects::default(),
             settings,
         })
     }
@@ -145,7 +151,7 @@ impl Runtime {
 
     /// The barrier of `shmem_finalize`, or of an exit without it.
     pub(crate) fn last_barrier(&self, kind: Kind) -> Result<()> {
-        self.complete_and_meet(&self.world, Call::plain(kind))
+        self.complete_and_meet(self.world(), Call::plain(kind))
     }
 
     /// Collective, after the last barrier.
@@ -154,7 +160,7 @@ impl Runtime {
             return Ok(());
         };
         link.close_canvass(&self.waiter)?;
-        self.meet(&self.world, Call::plain(Kind::Finalize))?;
+        self.meet(self.world(), Call::plain(Kind::Finalize))?;
         link::close(&self.waiter)
     }
 
@@ -170,7 +176,7 @@ impl Runtime {
     pub(crate) fn reopen(&self) -> Result<()> {
         self.space.set_open(true);
         self.waiter
-            .meet(&self.world.mailbox, Call::plain(Kind::Initialize))?;
+            .meet(&self.world().mailbox, Call::plain(Kind::Initialize))?;
         link::open(
             self.process,
             &self.space,
@@ -180,14 +186,21 @@ impl Runtime {
         .map(drop)
     }
 
+    /// This PE's number at launch, by which the core knows it.
+    #[inline]
+    pub fn identity(&self) -> u32 {
+        self.process.pe
+    }
+
+    /// This PE's number as the program sees it.
     #[inline]
     pub fn my_pe(&self) -> u32 {
-        self.process.pe
+        self.world().my_pe()
     }
 
     #[inline]
     pub fn n_pes(&self) -> u32 {
-        self.world.size()
+        self.world().n_pes()
     }
 
     #[inline]
@@ -200,7 +213,7 @@ impl Runtime {
         &self.shared
     }
 
-    /// Checks a PE number that counts in the world.
+    /// The PE that has this number in the world.
     #[inline(always)]
     pub fn check_pe(&self, pe: i32) -> Result<u32> {
         let size = self.n_pes();
@@ -213,7 +226,7 @@ impl Runtime {
             }
             .into());
         }
-        Ok(pe as u32)
+        Ok(self.world().roll().pe(pe as u32))
     }
 
     pub fn is_symmetric(&self, address: usize) -> bool {

@@ -1,18 +1,32 @@
-//! Teams, and splitting them.
+//! Teams.
+//!
+//! A `pe` in the core is a PE's number at launch, which never changes. The program's numbers are
+//! positions in a team's roll, from which a shrink removes the dead. Collectives run among the
+//! members, who are the roll without the blanks that a repair has left, and count them by rank.
 
 use crate::arena::Block;
 use crate::collective::Span;
 use crate::error::{Error, Result};
-use crate::mailbox::{Call, Kind, Mailbox};
+use crate::mailbox::Mailbox;
 use crate::process::Process;
 use crate::runtime::Runtime;
-use bytemuck::{Pod, Zeroable};
 use farside_proto::members::Members;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+/// All that it takes to build a team again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Plan {
+    pub roll: Members,
+    /// A number that all members agree on, and that no other team of theirs has.
+    pub channel: u64,
+    pub label: u32,
+}
+
 /// An ordered set of PEs that includes this one, with its own resources for collectives.
 pub struct Team {
+    pub(crate) plan: Plan,
+    number: u32,
     members: Members,
     rank: u32,
     /// Where the members on this node meet.
@@ -33,9 +47,9 @@ pub(crate) fn neighbours(process: &Process, members: &Members) -> Members {
 }
 
 impl Team {
-    /// This PE must be a member. `block` is the mailbox of its node's members, and `channel` a
-    /// number that all members agree on and that no other team of theirs has.
-    pub(crate) fn new(process: &Process, members: Members, block: Block, channel: u64) -> Self {
+    /// `members` are the [living](Runtime::living) on the roll, this PE among them. `block` is the
+    /// mailbox of those on this node.
+    pub(crate) fn new(process: &Process, plan: Plan, members: Members, block: Block) -> Self {
         let rank_in = |members: &Members| {
             members
                 .rank_of(process.pe)
@@ -47,38 +61,46 @@ impl Team {
             .as_ref()
             .filter(|_| neighbours.size() < members.size());
         Self {
+            number: rank_in(&plan.roll),
             rank: rank_in(&members),
-            span: cluster.map(|cluster| Box::new(Span::new(cluster, &members, channel))),
+            span: cluster.map(|cluster| Box::new(Span::new(cluster, &members, plan.channel))),
             mailbox: Mailbox::new(block, rank_in(&neighbours), neighbours),
             members,
+            plan,
         }
     }
 
+    /// The team's size as the program sees it.
     #[inline]
-    pub fn size(&self) -> u32 {
-        self.members.size()
+    pub fn n_pes(&self) -> u32 {
+        self.plan.roll.size()
     }
 
-    /// This PE's number in the team.
+    /// This PE's number in the team as the program sees it.
     #[inline]
-    pub fn rank(&self) -> u32 {
-        self.rank
+    pub fn my_pe(&self) -> u32 {
+        self.number
     }
 
-    /// The world's number for a member.
+    /// The PEs, in the order of the program's numbers.
     #[inline]
-    pub(crate) fn pe(&self, rank: u32) -> u32 {
-        self.members.pe(rank)
+    pub fn roll(&self) -> &Members {
+        &self.plan.roll
     }
 
-    /// The world's number for a rank that the program gave as `argument`.
+    /// What the team's creator wanted to keep with it.
+    pub fn label(&self) -> u32 {
+        self.plan.label
+    }
+
+    /// The PE with the number that the program gave as `argument`.
     #[inline]
-    pub fn check_rank(&self, argument: &'static str, rank: i32) -> Result<u32> {
-        let size = self.size();
-        self.pe_at(rank).ok_or_else(|| {
+    pub fn check_number(&self, argument: &'static str, number: i32) -> Result<u32> {
+        let size = self.n_pes();
+        self.pe_at(number).ok_or_else(|| {
             Error::NoSuchPe {
                 argument,
-                pe: rank,
+                pe: number,
                 scope: "team",
                 size,
             }
@@ -86,130 +108,46 @@ impl Team {
         })
     }
 
-    /// The world's number for `rank`, if the team has that rank.
+    /// The PE with this number, if the team has it.
     #[inline]
-    pub fn pe_at(&self, rank: i32) -> Option<u32> {
-        ((rank as u32) < self.size()).then(|| self.pe(rank as u32))
+    pub fn pe_at(&self, number: i32) -> Option<u32> {
+        ((number as u32) < self.n_pes()).then(|| self.plan.roll.pe(number as u32))
     }
 
-    pub fn rank_of(&self, pe: u32) -> Option<u32> {
+    pub fn number_of(&self, pe: u32) -> Option<u32> {
+        self.plan.roll.rank_of(pe)
+    }
+
+    /// The number of members.
+    #[inline]
+    pub(crate) fn size(&self) -> u32 {
+        self.members.size()
+    }
+
+    #[inline]
+    pub(crate) fn rank(&self) -> u32 {
+        self.rank
+    }
+
+    #[inline]
+    pub(crate) fn pe(&self, rank: u32) -> u32 {
+        self.members.pe(rank)
+    }
+
+    pub(crate) fn rank_of(&self, pe: u32) -> Option<u32> {
         self.members.rank_of(pe)
     }
 }
 
-/// A start, a stride and a size, in the parent's ranks.
-type Triplet = [i64; 3];
-
-/// A new team as one PE sees it.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Proposal {
-    /// Its first PE, its last and its size.
-    outline: [u64; 3],
-    /// Counts if this PE is the team's first on its node.
-    mailbox: u64,
-    /// Counts if this PE is the team's first.
-    channel: u64,
-}
-
-/// A channel that no other team has. Those of active sets lack the top bit.
-fn fresh_channel(pe: u32) -> u64 {
-    static SERIAL: AtomicU64 = AtomicU64::new(0);
-    1 << 63 | u64::from(pe) << 40 | SERIAL.fetch_add(1, Relaxed)
-}
-
 impl Runtime {
-    /// Collective over `parent`. Gives `None` if the triplet does not fit the parent, and otherwise
-    /// the team if this PE is in it.
-    pub fn split_strided(
-        &self,
-        parent: &Team,
-        start: i32,
-        stride: i32,
-        size: i32,
-    ) -> Result<Option<Option<Team>>> {
-        let [team] = self.split(parent, [[start, stride, size].map(i64::from)])?;
-        Ok(parent
-            .members
-            .select(start.into(), stride.into(), size.into())
-            .map(|_| team))
+    /// A channel that no other team has. Those of active sets lack the top bit.
+    pub(crate) fn fresh_channel(&self) -> u64 {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        1 << 63 | u64::from(self.process.pe) << 40 | SERIAL.fetch_add(1, Relaxed)
     }
 
-    /// Collective over `parent`. Gives this PE's row and column in a grid `width` wide, or `None`
-    /// if the width is not positive.
-    pub fn split_2d(&self, parent: &Team, width: i32) -> Result<Option<[Team; 2]>> {
-        let (size, rank) = (i64::from(parent.size()), i64::from(parent.rank));
-        let width = i64::from(width).min(size);
-        let axes = if width > 0 {
-            let (x, row_start) = (rank % width, rank - rank % width);
-            [
-                [row_start, 1, width.min(size - row_start)],
-                [x, width, (size - x + width - 1) / width],
-            ]
-        } else {
-            [[0; 3]; 2]
-        };
-        let [row, column] = self.split(parent, axes)?;
-        Ok(row.zip(column).map(Into::into))
-    }
-
-    /// Builds those of the `wanted` teams that this PE is in, in one round of the parent.
-    fn split<const N: usize>(
-        &self,
-        parent: &Team,
-        wanted: [Triplet; N],
-    ) -> Result<[Option<Team>; N]> {
-        let me = self.my_pe();
-        let select = |[start, stride, size]: Triplet| parent.members.select(start, stride, size);
-        let wanted =
-            wanted.map(|triplet| select(triplet).filter(|members| members.rank_of(me).is_some()));
-        let mut proposals = [Proposal::zeroed(); N];
-        for (proposal, members) in proposals.iter_mut().zip(&wanted) {
-            let Some(members) = members else { continue };
-            proposal.outline = [
-                members.pe(0),
-                members.pe(members.size() - 1),
-                members.size(),
-            ]
-            .map(u64::from);
-            proposal.channel = fresh_channel(me);
-            let neighbours = neighbours(self.process, members);
-            if neighbours.pe(0) == me {
-                proposal.mailbox = self
-                    .arena
-                    .allocate(Mailbox::bytes_for(neighbours.size()))?
-                    .offset;
-            }
-        }
-        let all = self.gather_values(parent, Call::new(Kind::Split, N as u32, 0), proposals)?;
-
-        let mut teams = [const { None }; N];
-        for (axis, members) in wanted.into_iter().enumerate() {
-            let Some(members) = members else { continue };
-            let proposal_of = |pe| {
-                all[parent
-                    .rank_of(pe)
-                    .expect("a new team lies within its parent") as usize][axis]
-            };
-            if let Some(pe) = members
-                .iter()
-                .find(|&pe| proposal_of(pe).outline != proposals[axis].outline)
-            {
-                return Error::argument(format!(
-                    "PEs pass different arguments: PE {pe} describes another team"
-                ));
-            }
-            let block = self
-                .arena
-                .block(proposal_of(neighbours(self.process, &members).pe(0)).mailbox)?;
-            let channel = proposal_of(members.pe(0)).channel;
-            teams[axis] = Some(Team::new(self.process, members, block, channel));
-        }
-        Ok(teams)
-    }
-
-    /// Gives up a team that a split made. Every member must, but none waits for the others.
-    pub fn destroy_team(&self, team: &Team) {
-        team.mailbox.leave(&self.arena);
+    /// Those on `roll` that are not blanks.
+    pub(crate) fn living(&self, roll: &Members) -> Members {
+        roll.clone()
     }
 }

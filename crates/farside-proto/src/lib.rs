@@ -5,6 +5,7 @@
 pub mod allocator;
 pub mod flow;
 pub mod members;
+pub mod repair;
 pub mod schedule;
 pub mod size;
 pub mod wire;

@@ -74,6 +74,12 @@ pub struct Header {
     pub image: AtomicU64,
     /// The CPUs that the node's PEs have between them, as a bit mask.
     pub cpus: [AtomicU64; 16],
+    /// The era that is beginning, which the supervisor sets before it starts a replacement.
+    pub era: AtomicU32,
+    pub(crate) rousings: AtomicU32,
+    pub(crate) notices_end: AtomicU64,
+    /// Set by a PE that has written to a journal, in a job of several nodes.
+    pub journals_changed: AtomicBool,
 }
 
 impl Header {
@@ -112,8 +118,24 @@ pub struct Seat {
     pub pe: AtomicU32,
     /// The process that has taken the seat, which may be below a wrapper.
     pub process: AtomicU32,
-    /// The locks that the PE holds, as far as they fit, for messages.
-    pub locks: [AtomicU64; 8],
+    /// The locks that the PE holds or queues for, as far as they fit. They outlast its death until
+    /// the repair, like `unlisted_locks`.
+    pub locks: [AtomicU64; 64],
+    pub unlisted_locks: AtomicU32,
+    /// Set once the PE listens for crashes, and so decides for itself whether one ends the job.
+    pub listens: AtomicBool,
+    /// Set once the PE has finished `shmem_init`. An earlier death of a first incarnation is final.
+    pub has_started: AtomicBool,
+    /// Set by the supervisor: how often this PE has died.
+    pub deaths: AtomicU32,
+    /// Set by the supervisor: the position of the first notice that concerns this incarnation.
+    pub first_notice: AtomicU64,
+    /// Set by the supervisor: the journals are copies, made some time before their node was lost.
+    pub journals_are_copies: AtomicBool,
+    /// Grows with each checkpoint that the PE knows to be committed.
+    pub checkpoints: AtomicU64,
+    pub(crate) request: AtomicU32,
+    pub(crate) journals: [AtomicU64; 2],
     /// Odd while the PE has been waiting for long, and changed whenever such a wait ends.
     pub stall: AtomicU64,
     /// The PE's answer to the latest probe that found all its waits unsatisfied.

@@ -20,17 +20,45 @@ const PROTOCOL: u32 = 1;
 
 /// Where each kind of memory starts in the node's file. The file is sparse, so the gaps are free.
 pub mod layout {
+    use std::ops::Range;
+
+    /// Each era's arena follows the last one's, and this many later the first is used again.
+    pub const ARENAS: u32 = 64;
+    const ARENA_BYTES: u64 = 8 << 30;
+    const SEAT_PART: u64 = 512 << 20;
     pub(crate) const POSTED_CARDS: u64 = 16 << 20;
     pub(crate) const EXPLANATION: u64 = 32 << 20;
     pub(crate) const CLUSTER: u64 = 64 << 20;
     pub(crate) const CARDS: u64 = 384 << 20;
-    /// The teams' mailboxes.
-    pub const ARENA: u64 = 1 << 30;
+    pub(crate) const ARENA: u64 = 1 << 30;
     /// Each PE's global variables, one after another.
     pub const GLOBALS: u64 = 1 << 40;
+    pub(crate) const NOTICES: u64 = 1 << 44;
+    /// Each PE's request and journals.
+    pub(crate) const SEATS: u64 = 1 << 45;
     /// Each PE's symmetric heap, one after another.
     pub const HEAPS: u64 = 1 << 46;
     pub const END: u64 = 1 << 48;
+
+    /// The teams' mailboxes. The supervisor clears an era's arena before the era begins.
+    pub fn arena(era: u32) -> Range<u64> {
+        let start = ARENA + u64::from(era % ARENAS) * ARENA_BYTES;
+        start..start + ARENA_BYTES
+    }
+
+    fn seat_part(seat: u32, part: u32) -> Range<u64> {
+        let start = SEATS + u64::from(seat * 8 + part) * SEAT_PART;
+        start..start + SEAT_PART
+    }
+
+    pub(crate) fn request(seat: u32) -> Range<u64> {
+        seat_part(seat, 0)
+    }
+
+    /// Editions alternate between two places.
+    pub(crate) fn journal(seat: u32, journal: u32, edition: u32) -> Range<u64> {
+        seat_part(seat, 1 + 2 * journal + edition % 2)
+    }
 }
 
 /// The memory and the board that the PEs of one node share. Nothing here has a name in a file
@@ -108,7 +136,7 @@ impl Node {
         self.bell.as_fd()
     }
 
-    /// For the supervisor: readable when a PE has posted its card. Reading it never blocks.
+    /// For the supervisor: readable when a PE has posted something. Reading it never blocks.
     pub fn mail(&self) -> BorrowedFd<'_> {
         self.mail.as_fd()
     }

@@ -105,7 +105,7 @@ impl Node {
         self.header().cards_len.store(0, Release);
         let posted = (self.cards_posted(seat) + 1) << 16 | u64::from(len);
         self.seats()[seat as usize].card.store(posted, Release);
-        Ok(rustix::io::write(self.mail(), &1u64.to_ne_bytes()).map(drop)?)
+        self.send_mail()
     }
 
     /// How many cards the PE in `seat` has posted.
@@ -164,8 +164,13 @@ impl Node {
         Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 
+    /// Makes the supervisor look at the board.
+    pub fn send_mail(&self) -> io::Result<()> {
+        Ok(rustix::io::write(self.mail(), &1u64.to_ne_bytes()).map(drop)?)
+    }
+
     /// Writes `bytes` at the start of `room`, and gives their number.
-    fn write(&self, room: std::ops::Range<u64>, bytes: &[u8]) -> io::Result<u32> {
+    pub(crate) fn write(&self, room: std::ops::Range<u64>, bytes: &[u8]) -> io::Result<u32> {
         if bytes.len() as u64 > room.end - room.start {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
@@ -176,7 +181,7 @@ impl Node {
         Ok(done as u32)
     }
 
-    fn read(&self, offset: u64, len: u32) -> io::Result<Vec<u8>> {
+    pub(crate) fn read(&self, offset: u64, len: u32) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; len as usize];
         let read = rustix::io::pread(self.memory(), &mut bytes[..], offset)?;
         (read == bytes.len())

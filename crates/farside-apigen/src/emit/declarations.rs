@@ -49,9 +49,3 @@ pub fn inlined(routines: &[Routine]) -> String {
         .filter(|routine| routine.family.direct.is_some());
     lines(inlined, |routine| format!("INLINED({})", routine.name))
 }
-
-/// The symbols have no version, so that a tool built without the library can replace them.
-pub fn version_script(symbols: &[String]) -> String {
-    let symbols = lines(symbols, |symbol| format!("    {symbol};"));
-    format!("{{\n  global:\n{symbols}  local:\n    *;\n}};\n")
-}

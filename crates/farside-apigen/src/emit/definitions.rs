@@ -3,9 +3,9 @@
 use super::syntax::{PREFIX, arguments, finish, function, instantiate};
 use crate::model::{Family, Section, Signature, replace_words};
 
-/// The library's source file for `section`.
-pub fn wrappers(section: &Section) -> String {
-    let mut text = "#include \"wrapper.h\"\n".to_owned();
+/// The library's source file for `section`, whose macros and entry points are in `header`.
+pub fn wrappers(section: &Section, header: &str) -> String {
+    let mut text = format!("#include \"{header}\"\n");
     for family in &section.families {
         for context in [false, true] {
             let signature = family.signature(context);
@@ -17,6 +17,7 @@ pub fn wrappers(section: &Section) -> String {
                     .iter()
                     .map(|attempt| format!("    {}", bind(attempt))),
             );
+            body.extend(family.communicates.then(|| "    COMMUNICATES;".to_owned()));
             body.extend([
                 format!("    {}", finish(&signature, &bind(&family.body))),
                 "}".to_owned(),

@@ -2,6 +2,7 @@
 
 mod declarations;
 mod definitions;
+mod extension;
 pub mod fortran;
 mod generics;
 mod syntax;
@@ -23,6 +24,14 @@ impl File {
             path: path.into(),
             text: format!("{NOTICE}{text}"),
         }
+    }
+
+    /// A part of the linker's version script.
+    fn exports(name: &str, symbols: &[String]) -> Self {
+        let mut symbols = symbols.to_vec();
+        symbols.sort();
+        let text = syntax::lines(symbols, |symbol| format!("{symbol};"));
+        Self::new(format!("c/exports/{name}.map"), &text)
     }
 
     /// A part of `shmem.h` or `pshmem.h`, which include it once.
@@ -54,17 +63,15 @@ pub fn files() -> Vec<File> {
         File::header("generics", &generics::c11(&generics)),
         File::header("overloads", &generics::overloads(&generics, &routines)),
         File::new("c/inlined.inc", &declarations::inlined(&routines)),
-        File::new(
-            "c/exports.map",
-            &declarations::version_script(&crate::exported_symbols()),
-        ),
+        File::exports("standard", &crate::standard_symbols()),
     ];
     files.extend(sections.iter().map(|section| {
         File::new(
             format!("c/routines_{}.c", section.name),
-            &definitions::wrappers(section),
+            &definitions::wrappers(section, "wrapper.h"),
         )
     }));
     files.extend(fortran::files(&routines));
+    files.extend(table::extensions::all().iter().flat_map(extension::files));
     files
 }

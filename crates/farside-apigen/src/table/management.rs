@@ -4,9 +4,11 @@ use super::{named, single};
 use crate::model::Family;
 
 pub fn families() -> Vec<Family> {
-    [setup(), memory(), teams(), contexts()]
-        .into_iter()
-        .flatten()
+    let local = [setup(), team_queries(), contexts()].into_iter().flatten();
+    local
+        .map(Family::local)
+        .chain(memory())
+        .chain(teams())
         .collect()
 }
 
@@ -136,7 +138,7 @@ fn memory() -> Vec<Family> {
     ]
 }
 
-fn teams() -> Vec<Family> {
+fn team_queries() -> Vec<Family> {
     vec![
         single(
             "int",
@@ -163,6 +165,17 @@ fn teams() -> Vec<Family> {
             "farside_team_translate_pe(ROUTINE, HANDLE(src_team), src_pe, HANDLE(dest_team))",
         ),
         single(
+            "void *",
+            "shmem_team_ptr",
+            "shmem_team_t team, const void *dest, int pe",
+            "farside_ptr(ROUTINE, HANDLE(team), dest, pe)",
+        ),
+    ]
+}
+
+fn teams() -> Vec<Family> {
+    vec![
+        single(
             "int",
             "shmem_team_split_strided",
             "shmem_team_t parent_team, int start, int stride, int size, \
@@ -184,12 +197,6 @@ fn teams() -> Vec<Family> {
             "shmem_team_destroy",
             "shmem_team_t team",
             "farside_team_destroy(ROUTINE, HANDLE(team))",
-        ),
-        single(
-            "void *",
-            "shmem_team_ptr",
-            "shmem_team_t team, const void *dest, int pe",
-            "farside_ptr(ROUTINE, HANDLE(team), dest, pe)",
         ),
     ]
 }

@@ -3,6 +3,7 @@
 mod atomics;
 mod collectives;
 mod constants;
+pub mod extensions;
 pub mod fortran;
 mod management;
 mod synchronization;

@@ -50,7 +50,7 @@ impl Runtime {
         root: i32,
         to_root: bool,
     ) -> Result<()> {
-        team.check_rank("PE_root", root)?;
+        team.check_number("PE_root", root)?;
         let (root, bytes) = (root as u32, elements.bytes()?);
         let is_root = team.rank() == root;
         let receives = !is_root || (to_root && dest != source);

@@ -140,10 +140,19 @@ fn a_global_exit_gives_its_status_unless_a_failure_came_first() {
     job.post(Cause::GlobalExit, 1, 0);
     job.on(Event::Bell);
     assert_eq!(
-        [job.exit(0, 9), job.kill(2, libc::SIGSEGV), job.exit(1, 0)],
+        [job.exit(0, 9), job.exit(2, 0), job.exit(1, 0)],
         [[], [], []]
     );
     assert_eq!(job.status(), 0);
+
+    let (mut job, signal) = (Job::new(), libc::SIGSEGV);
+    job.post(Cause::GlobalExit, 1, 0);
+    job.on(Event::Bell);
+    assert_eq!(
+        job.kill(2, signal),
+        [Say(Report::KilledExiting { pe: 2, signal })]
+    );
+    assert_eq!(job.status(), 139, "its files may be incomplete");
 
     let mut job = Job::new();
     job.exit(0, 9);

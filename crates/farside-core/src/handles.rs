@@ -30,8 +30,8 @@ pub struct Table<T> {
     ledger: Mutex<Ledger>,
 }
 
-impl<T: Sync> Table<T> {
-    pub const fn new() -> Self {
+impl<T> Default for Table<T> {
+    fn default() -> Self {
         Self {
             segments: [const { OnceLock::new() }; _],
             ledger: Mutex::new(Ledger {
@@ -41,7 +41,9 @@ impl<T: Sync> Table<T> {
             }),
         }
     }
+}
 
+impl<T: Sync> Table<T> {
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
