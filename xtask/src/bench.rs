@@ -1,20 +1,36 @@
-//! `cargo xtask bench`.
+//! `cargo xtask bench`. A section is a module with a `SECTION`, listed in [`SECTIONS`].
 
-use crate::process::{self, command};
-use crate::{memory, packages};
-use anyhow::{Context, Result, ensure};
-use clap::ValueEnum;
-use farside_tests::tools::probed;
-use farside_tests::{root, target_dir};
-use std::path::{self, Path, PathBuf};
+mod implementation;
+mod table;
+mod timings;
 
-const NODE_PEERS: &[&str] = &["openmpi4", "openmpi5"];
-const NETWORK_PEERS: &[&str] = &["openmpi5-tcp"];
+mod memory;
+mod routines;
+
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use std::path::PathBuf;
+
+const SECTIONS: &[Section] = &[
+    // In the order in which they run.
+    routines::NODE,
+    routines::CROWDED,
+    routines::NETWORK,
+    memory::SECTION,
+];
+
+struct Section {
+    name: &'static str,
+    about: &'static str,
+    /// Prints the section's tables, and says whether its goals are met.
+    measure: fn(&Options) -> Result<bool>,
+}
 
 #[derive(clap::Args)]
 pub struct Options {
     /// What to measure [default: everything]
-    section: Option<Section>,
+    #[arg(value_parser = section_names())]
+    section: Option<String>,
 
     /// Where the other implementations are, or will be installed [default: in the target directory]
     #[arg(long, value_name = "DIR")]
@@ -29,78 +45,25 @@ pub struct Options {
     rows: Vec<String>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Section {
-    /// Two PEs, each with its own core
-    Node,
-    /// Eight PEs
-    Crowded,
-    /// Two PEs on two virtual nodes, over TCP
-    Network,
-    /// The library's own memory at 64 PEs
-    Memory,
+impl Options {
+    fn wants(&self, row: &str) -> bool {
+        self.rows.is_empty() || self.rows.iter().any(|wanted| wanted == row)
+    }
+}
+
+fn section_names() -> PossibleValuesParser {
+    let named = |section: &Section| PossibleValue::new(section.name).help(section.about);
+    PossibleValuesParser::new(SECTIONS.iter().map(named))
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let sections = match &options.section {
-        Some(section) => std::slice::from_ref(section),
-        None => Section::value_variants(),
-    };
     let mut all_met = true;
-    for section in sections {
-        all_met &= match section {
-            Section::Node => compare("node", "", NODE_PEERS, options)?,
-            Section::Crowded => compare("crowded", "", NODE_PEERS, options)?,
-            Section::Network => compare("network", " --virtual-nodes 2", NETWORK_PEERS, options)?,
-            Section::Memory => memory::measure()?,
-        };
-        println!();
+    for section in SECTIONS {
+        if (options.section.as_ref()).is_none_or(|name| name == section.name) {
+            all_met &= (section.measure)(options)?;
+            println!();
+        }
     }
     ensure!(all_met, "not every goal was met");
     Ok(())
-}
-
-/// Prints the table for a section of `bench/goals.toml`, and says whether its goals are met.
-/// `flags` follow our launcher's name.
-fn compare(section: &str, flags: &str, names: &[&str], options: &Options) -> Result<bool> {
-    let python = probed("Python 3.11", &["python3"], "python3 -c 'import tomllib'");
-    packages::require(&[python])?;
-    let peers = install_peers(names, options)?;
-    let mut compare = command(root().join("bench/compare"));
-    let [cc, run] = ["oshcc", "oshrun"].map(farside_tests::command);
-    compare.arg(implementation("farside", &cc, &run)? + flags);
-    for peer in names {
-        let [cc, run] = ["cc", "run"].map(|tool| peers.join(format!("{peer}-{tool}")));
-        compare.arg(implementation(peer, &cc, &run)?);
-    }
-    compare.args(["--goals", section, "--rounds", &options.rounds.to_string()]);
-    Ok(compare
-        .arg("--rows")
-        .args(&options.rows)
-        .status()?
-        .success())
-}
-
-fn implementation(name: &str, compiler: &Path, launcher: &Path) -> Result<String> {
-    let quoted = |path: &Path| -> Result<String> {
-        let text = path.to_str().context("a path is not valid UTF-8")?;
-        Ok(shlex::try_quote(text)?.into())
-    };
-    Ok(format!(
-        "{name}={};{}",
-        quoted(compiler)?,
-        quoted(launcher)?
-    ))
-}
-
-fn install_peers(names: &[&str], options: &Options) -> Result<PathBuf> {
-    let folder = match &options.peers {
-        Some(folder) => path::absolute(folder)?,
-        None => target_dir().join("peers"),
-    };
-    let is_there = |peer: &&str| folder.join(format!("{peer}-run")).exists();
-    if !names.iter().all(is_there) {
-        process::run(command(root().join("bench/install-peers")).arg(&folder))?;
-    }
-    Ok(folder)
 }

@@ -3,7 +3,6 @@
 mod bench;
 mod generate;
 mod lint;
-mod memory;
 mod packages;
 mod process;
 mod test;

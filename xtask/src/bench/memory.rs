@@ -1,9 +1,17 @@
 //! The library's own memory: what a PE takes beyond a plain C program.
 
+use super::table::{Goal, Table};
+use super::{Options, Section};
 use crate::process::{self, command};
 use anyhow::{Context, Result};
 use farside_tests::{Job, scratch};
 use std::fs;
+
+pub const SECTION: Section = Section {
+    name: "memory",
+    about: "The library's own memory at 64 PEs",
+    measure,
+};
 
 const PES: usize = 64;
 const GOAL_KIB: f64 = 2048.0;
@@ -15,8 +23,7 @@ struct Usage {
     page_tables: f64,
 }
 
-/// Prints the table, and says whether the goal is met.
-pub fn measure() -> Result<bool> {
+fn measure(_: &Options) -> Result<bool> {
     let folder = scratch();
     let (plain, linked) = (folder.path().join("plain"), folder.path().join("linked"));
     let flags = ["-O2", "bench/memory.c", "-o"];
@@ -30,11 +37,7 @@ pub fn measure() -> Result<bool> {
     let base = usage(&Job::new(plain, PES))?;
     let job = Job::new(linked, PES);
     let title = format!("KiB a PE above plain C, {PES} PEs");
-    println!(
-        "{title:<36} {:>9} {:>12} {:>9}",
-        "resident", "page tables", "total"
-    );
-    let mut met = true;
+    let mut table = Table::new(&title, &["resident", "page tables", "total"]);
     for (name, job) in [
         ("after collectives and a lock", job.clone()),
         ("after writing to every PE too", job.arg("everyone")),
@@ -44,11 +47,10 @@ pub fn measure() -> Result<bool> {
             used.resident - base.resident,
             used.page_tables - base.page_tables,
         );
-        let total = resident + tables;
-        println!("{name:<36} {resident:>9.0} {tables:>12.0} {total:>9.0}  goal {GOAL_KIB}");
-        met &= total < GOAL_KIB;
+        let figures = [resident, tables, resident + tables].map(Some);
+        table.row(name, &figures, Goal::AtMost(GOAL_KIB));
     }
-    Ok(met)
+    Ok(table.finish())
 }
 
 /// Counts the launcher too, since it holds some of the job's memory.
