@@ -9,6 +9,10 @@
 //!
 //! A PE that dies before step 4 joins the same repair, and no step is repeated.
 
+mod coordinator;
+
+pub use coordinator::{Action, Coordinator, Defeat, Event, Leaving, Replacement};
+pub use coordinator::{LOST_STATUS, MAX_DEATHS};
 use serde::{Deserialize, Serialize};
 
 /// What becomes of the dead.
