@@ -3,8 +3,11 @@
 use crate::engine::Engine;
 use crate::memory::copy;
 use crate::request::Urgency;
+use crate::steadfast::Steadfast;
 use crate::{Error, Network, Result, Wait};
 use farside_proto::wire::Request;
+
+pub(crate) const MAX_ACTIVE_PAYLOAD: usize = 1 << 20;
 
 pub(crate) type Handler = Box<dyn FnMut(&mut Delivery) + Send>;
 
@@ -68,13 +71,21 @@ impl Network {
         handlers[usize::from(index)] = Some(Box::new(handler));
     }
 
-    /// The longest payload of an active message: at least 416 bytes, and the same on all PEs.
+    /// The longest payload of an active message: 1 MiB.
+    pub fn max_active_payload(&self) -> usize {
+        MAX_ACTIVE_PAYLOAD
+    }
+
+    /// The longest payload of a reply, and of an active message that travels in one packet: at
+    /// least 416 bytes, and the same on all PEs.
     pub fn max_active_len(&self) -> usize {
         self.payload
     }
 
     /// Has `handler` run on `pe`, after earlier packed requests. The message is packed like a
-    /// small put: [`flush`](Self::flush) sends it now.
+    /// small put: [`flush`](Self::flush) sends it now. Any thread may send to any PE, this one included.
+    ///
+    /// It waits only for room. A message of several packets is not interrupted.
     pub fn send_active(
         &self,
         pe: usize,
@@ -82,7 +93,9 @@ impl Network {
         payload: &[u8],
         wait: &dyn Wait,
     ) -> Result<()> {
-        check_len(payload, self.payload)?;
+        if payload.len() > self.payload {
+            return self.send_active_in_parts(pe, handler, payload, wait);
+        }
         let request = Request::Active {
             handler,
             len: payload.len() as u16,
@@ -90,6 +103,28 @@ impl Network {
         // SAFETY: The pack has room for the payload.
         let fill = |_: &mut _, to| unsafe { copy(to, payload.as_ptr(), payload.len()) };
         self.request(pe, request, Urgency::Soon, wait, |_| Ok(()), fill)
+    }
+
+    fn send_active_in_parts(
+        &self,
+        pe: usize,
+        handler: u8,
+        payload: &[u8],
+        wait: &dyn Wait,
+    ) -> Result<()> {
+        check_len(payload, MAX_ACTIVE_PAYLOAD)?;
+        let (wait, token) = (&Steadfast(self, Some(wait)), self.lock().token());
+        for part in payload.chunks(self.payload) {
+            let request = Request::ActivePart {
+                token,
+                len: part.len() as u16,
+            };
+            // SAFETY: The pack has room for the part.
+            let fill = |_: &mut _, to| unsafe { copy(to, part.as_ptr(), part.len()) };
+            self.request(pe, request, Urgency::Soon, wait, |_| Ok(()), fill)?;
+        }
+        let request = Request::ActiveEnd { handler, token };
+        self.request(pe, request, Urgency::Soon, wait, |_| Ok(()), |_, _| ())
     }
 
     pub fn counters(&self) -> Counters {

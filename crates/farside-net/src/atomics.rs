@@ -1,7 +1,8 @@
 //! Atomic operations, and the locks that are built on them.
 
-use crate::engine::{Engine, Fetch};
+use crate::engine::{Engine, Fetch, Watching};
 use crate::request::Urgency;
+use crate::steadfast::Steadfast;
 use crate::{Address, Atomic, Network, Result, Wait, Width};
 use farside_proto::wire::Request;
 
@@ -16,7 +17,13 @@ impl Network {
         atomic: Atomic,
         wait: &dyn Wait,
     ) -> Result<()> {
-        self.update(pe, at, width, atomic, Urgency::Soon, wait)
+        let request = Request::Atomic {
+            at,
+            width,
+            atomic,
+            fetch: false,
+        };
+        self.update(pe, request, Urgency::Soon, wait, allows(at, width, true))
     }
 
     /// Like [`atomic`](Self::atomic), but waits for the old value, which it zero-extends.
@@ -77,19 +84,35 @@ impl Network {
     /// only briefly may be missed.
     pub fn wait_remote(&self, pe: usize, at: Address, value: u32, wait: &dyn Wait) -> Result<()> {
         let request = |token| Request::Watch { at, value, token };
-        self.watch(pe, request, wait, allows(at, Width::Four, false))
+        self.watch(pe, request, None, wait, allows(at, Width::Four, false))
     }
 
     /// Takes the ticket lock at `at` on `pe`, in one round trip. The 64-bit word's high half is
     /// the next ticket and its low half the one being served. PEs on the node of `pe` may use
     /// it directly: they add 2³² to draw a ticket, and 1 to the low half alone to release it.
+    ///
+    /// If the wait is interrupted, the ticket is released as soon as it is served.
     pub fn acquire(&self, pe: usize, at: Address, wait: &dyn Wait) -> Result<()> {
         self.watch(
             pe,
             |token| Request::Lock { at, token },
+            Some(at),
             wait,
             allows(at, Width::Eight, true),
         )
+    }
+
+    /// Takes a ticket lock if nobody holds it or queues for it, and says whether it did. The one
+    /// round trip is not interrupted.
+    pub fn try_acquire(&self, pe: usize, at: Address, wait: &dyn Wait) -> Result<bool> {
+        let (wait, check) = (Steadfast(self, Some(wait)), allows(at, Width::Eight, true));
+        Ok(self.ask(pe, Request::TryLock { at }, &wait, check)? != [0])
+    }
+
+    /// The locks here of which a PE, dead or alive, has drawn a ticket through the network and
+    /// not released it. The answer stands after [`shut`](Self::shut).
+    pub fn locks_in_use(&self) -> Vec<Address> {
+        self.lock().tickets.locks()
     }
 
     /// Does a [`quiet`](Self::quiet), and releases a ticket lock with a one-way message. Do not
@@ -106,10 +129,11 @@ impl Network {
         let follows_writes = wrote && !others.contains(&pe);
         drop(engine);
         self.quiet_pes(&others, wait)?;
+        let (request, check) = (Request::Unlock { at }, allows(at, Width::Eight, true));
         if !follows_writes {
-            return self.update(pe, at, Width::Four, Atomic::Add(1), Urgency::Now, wait);
+            return self.update(pe, request, Urgency::Now, wait, check);
         }
-        self.update(pe, at, Width::Four, Atomic::Add(1), Urgency::Soon, wait)?;
+        self.update(pe, request, Urgency::Soon, wait, check)?;
         self.quiet_pes(&[pe], wait)
     }
 
@@ -117,34 +141,21 @@ impl Network {
     fn update(
         &self,
         pe: usize,
-        at: Address,
-        width: Width,
-        atomic: Atomic,
+        request: Request,
         urgency: Urgency,
         wait: &dyn Wait,
+        check: impl FnOnce(&Engine) -> Result<()>,
     ) -> Result<()> {
-        let request = Request::Atomic {
-            at,
-            width,
-            atomic,
-            fetch: false,
-        };
-        self.request(
-            pe,
-            request,
-            urgency,
-            wait,
-            allows(at, width, true),
-            |engine, _| {
-                engine.peers[pe].pack_writes = true;
-            },
-        )
+        self.request(pe, request, urgency, wait, check, |engine, _| {
+            engine.peers[pe].pack_writes = true;
+        })
     }
 
     fn watch(
         &self,
         pe: usize,
         request: impl FnOnce(u32) -> Request,
+        lock: Option<Address>,
         wait: &dyn Wait,
         check: impl FnOnce(&Engine) -> Result<()>,
     ) -> Result<()> {
@@ -156,13 +167,18 @@ impl Network {
             wait,
             check,
             |engine, _| {
-                engine.watching.insert(token, false);
+                engine.watching.insert(token, Watching::Waiting);
             },
         )?;
         let answered = self.wait_for(pe, wait, |engine| {
-            (engine.watching.get(&token) == Some(&true)).then_some(())
+            matches!(engine.watching.get(&token), Some(Watching::Answered)).then_some(())
         });
-        self.lock().watching.remove(&token);
+        match (&answered, lock) {
+            (Err(crate::Error::Interrupted), Some(lock)) => {
+                self.lock().forsake_ticket(token, pe, lock)
+            }
+            _ => _ = self.lock().watching.remove(&token),
+        }
         answered
     }
 }

@@ -55,6 +55,9 @@ pub enum Cause {
     Connection(String),
     #[error("sent something invalid: {0}")]
     Protocol(String),
+    /// See [`Network::abandon`](crate::Network::abandon).
+    #[error("has been declared dead")]
+    Abandoned,
 }
 
 /// A [`Wait`](crate::Wait) gave up.

@@ -101,6 +101,7 @@ mod ofi;
 mod os;
 mod request;
 mod rma;
+mod steadfast;
 mod strided;
 
 pub use active::{Counters, Delivery};

@@ -1,9 +1,10 @@
 //! Matched messages, on which collectives are built.
 
-use crate::engine::{Fetch, Letter, Offer};
+use crate::engine::{Fetch, Letter, Offer, Watching};
 use crate::memory::copy;
 use crate::ofi::{Access, Direction};
 use crate::request::{Urgency, addresses, chunks, part};
+use crate::steadfast::Steadfast;
 use crate::{Error, Network, Result, Wait};
 use farside_proto::wire::{Key, Request};
 
@@ -15,9 +16,9 @@ pub struct Envelope {
     pub len: usize,
 }
 
-/// A message whose bytes may still be needed. Dropping it unfinished withdraws the message, and
-/// a receiver that then tries to fetch it is cut off.
-#[must_use = "the message is withdrawn unless it is finished"]
+/// A message whose bytes may still be needed. If it is dropped unfinished, the network keeps a
+/// copy for the receiver.
+#[must_use = "the message is copied unless it is finished"]
 pub struct Sending<'a> {
     network: &'a Network,
     pe: usize,
@@ -40,7 +41,7 @@ impl Sending<'_> {
 impl Drop for Sending<'_> {
     fn drop(&mut self) {
         if let Some(token) = self.offer {
-            self.network.lock().offers.remove(&token);
+            self.network.take_back_buffer(self.pe, token);
         }
     }
 }
@@ -96,7 +97,8 @@ impl Network {
             };
             // SAFETY: The caller's bytes are readable, and the pack has room for them.
             let fill = |_: &mut _, to| unsafe { copy(to, bytes.cast(), len) };
-            self.request(pe, request, Urgency::Now, wait, |_| Ok(()), fill)?;
+            self.request(pe, request, Urgency::Now, wait, |_| Ok(()), fill)
+                .inspect_err(|_| self.lock().peers[pe].letters_out.refund(len))?;
             return Ok(Sending {
                 network: self,
                 pe,
@@ -115,15 +117,11 @@ impl Network {
             Offer {
                 pe,
                 bytes,
-                _pinned: pinned,
+                pinned,
+                copy: Vec::new(),
             },
         );
         drop(engine);
-        let sending = Sending {
-            network: self,
-            pe,
-            offer: Some(token),
-        };
         let request = Request::Offer {
             channel,
             tag,
@@ -131,11 +129,60 @@ impl Network {
             token,
             key,
         };
-        self.request(pe, request, Urgency::Now, wait, |_| Ok(()), |_, _| ())?;
-        Ok(sending)
+        self.request(pe, request, Urgency::Now, wait, |_| Ok(()), |_, _| ())
+            .inspect_err(|_| _ = self.lock().offers.remove(&token))?;
+        Ok(Sending {
+            network: self,
+            pe,
+            offer: Some(token),
+        })
     }
 
-    /// Waits for the next message with this source, channel and tag, and takes it.
+    /// Moves an offer to a copy, so that its receiver notices nothing.
+    #[cold]
+    fn take_back_buffer(&self, pe: usize, token: u32) {
+        if self
+            .lock()
+            .offers
+            .get(&token)
+            .is_some_and(|offer| offer.pinned.is_some())
+        {
+            // It fails only with the peer, which then reads nothing that matters.
+            let _ = self.call_in_key(pe, token);
+        }
+        let mut engine = self.lock();
+        engine.watching.remove(&token);
+        if engine.check(pe).is_err() {
+            engine.offers.remove(&token);
+        } else if let Some(offer) = engine.offers.get_mut(&token) {
+            offer.pinned = None;
+            // SAFETY: The sender's bytes are readable until this returns.
+            offer.copy = unsafe { &*offer.bytes }.to_vec();
+            offer.bytes = &raw const offer.copy[..];
+        }
+    }
+
+    /// Waits until the receiver has either forgotten an offer's key or finished with it.
+    fn call_in_key(&self, pe: usize, token: u32) -> Result<()> {
+        let (request, wait) = (Request::Rekey { token }, &Steadfast(self, None));
+        self.request(
+            pe,
+            request,
+            Urgency::Now,
+            wait,
+            |_| Ok(()),
+            |engine, _| {
+                engine.watching.insert(token, Watching::Waiting);
+            },
+        )?;
+        self.wait_for(pe, wait, |engine| {
+            let is_forgotten = matches!(engine.watching.get(&token), Some(Watching::Answered));
+            (is_forgotten || !engine.offers.contains_key(&token)).then_some(())
+        })
+    }
+
+    /// Waits for the next message with this source, channel and tag, and takes it. Once the
+    /// message has begun to land, the wait is no longer interrupted.
     pub fn receive(
         &self,
         source: usize,
@@ -148,9 +195,10 @@ impl Network {
             Letter::Offered { len, token, key } => (len, token, key),
         };
         let mut bytes = Vec::new();
-        bytes
-            .try_reserve_exact(len)
-            .map_err(|error| Error::system("receiving a message", error))?;
+        if let Err(error) = bytes.try_reserve_exact(len) {
+            self.end_offer(source, token, wait)?;
+            return Err(Error::system("receiving a message", error));
+        }
         // After an error the provider may still write there, so the buffer is then leaked.
         let mut bytes = std::mem::ManuallyDrop::new(bytes);
         let target = std::ptr::slice_from_raw_parts_mut(bytes.as_mut_ptr(), len);
@@ -237,16 +285,22 @@ impl Network {
         target: *mut [u8],
         wait: &dyn Wait,
     ) -> Result<()> {
+        // The sender can't take its buffer back before we have finished.
+        let steadfast = &Steadfast(self, Some(wait));
         // SAFETY: Passed on from the caller.
-        let started = unsafe { self.start_fetching(pe, token, key, target, wait) };
+        let started = unsafe { self.start_fetching(pe, token, key, target, steadfast) };
         started
-            .and_then(|()| self.collect(pe, wait))
+            .and_then(|()| self.collect(pe, steadfast))
             .inspect_err(|_| self.cancel(pe, addresses(target)))?;
+        self.end_offer(pe, token, wait)
+    }
+
+    fn end_offer(&self, pe: usize, token: u32, wait: &dyn Wait) -> Result<()> {
         self.request(
             pe,
             Request::Taken { token },
             Urgency::Now,
-            wait,
+            &Steadfast(self, Some(wait)),
             |_| Ok(()),
             |_, _| (),
         )

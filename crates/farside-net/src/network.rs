@@ -71,7 +71,7 @@ impl Shared {
     fn announce(&self, mut engine: Guard<Engine>) {
         let news = std::mem::take(&mut engine.news);
         if news {
-            self.failed.store(engine.first_failure.is_some(), Relaxed);
+            self.failed.store(!engine.failures.is_empty(), Relaxed);
             count(&self.activity);
         }
         let wake_sleepers = news && self.sleepers.load(Relaxed) > 0;
@@ -190,6 +190,8 @@ impl Network {
 
     /// Takes the cards of all PEs in order, this one's included, and starts to serve requests.
     /// Handlers must be registered, and the heap's length set, before a peer relies on them.
+    ///
+    /// An empty card stands for an absent PE, which is [abandoned](Self::abandon).
     pub fn connect(&self, cards: &[impl AsRef<[u8]>]) -> Result<()> {
         let mut engine = self.lock();
         if engine.phase != Phase::Opened || cards.len() != engine.peers.len() {
@@ -198,11 +200,15 @@ impl Network {
             ));
         }
         for (pe, card) in cards.iter().enumerate() {
+            if card.as_ref().is_empty() {
+                engine.abandon(pe);
+                continue;
+            }
             let address = engine
                 .terms()
                 .accept(pe, card.as_ref())
                 .map_err(String::from);
-            if let Err(why) = address.and_then(|address| engine.endpoint.add_peer(address)) {
+            if let Err(why) = address.and_then(|address| engine.endpoint.add_peer(pe, address)) {
                 engine.shut();
                 return Err(Error::Peer {
                     pe,
@@ -328,7 +334,17 @@ impl Network {
         }
     }
 
-    /// The first failure of any peer or of the endpoint. It costs one load while there is none.
+    /// Gives up on a PE that has been declared dead. Any thread may call it, at any time.
+    ///
+    /// Its packets are dropped from now on. Calls that name it fail with [`Cause::Abandoned`],
+    /// those that wait for it included. Fences, quiets, [`close`](Self::close) and
+    /// [`failure`](Self::failure) leave it out.
+    pub fn abandon(&self, pe: usize) {
+        self.lock().abandon(pe);
+    }
+
+    /// The first failure of the endpoint, or of a peer that is not abandoned. It costs one load
+    /// while there is none.
     #[inline]
     pub fn failure(&self) -> Option<Error> {
         if !self.shared.failed.load(Relaxed) {
@@ -339,7 +355,7 @@ impl Network {
 
     #[cold]
     fn first_failure(&self) -> Option<Error> {
-        self.lock().first_failure.clone()
+        self.lock().failures.first().cloned()
     }
 
     /// Completes all operations, parts from every peer in contact, and frees the endpoint and
@@ -365,14 +381,18 @@ impl Network {
             })?;
             engine = self.lock();
         }
-        engine.first_failure.clone().map_or(Ok(()), Err)
+        engine.failures.first().cloned().map_or(Ok(()), Err)
     }
 
-    fn shut(&self) {
+    /// Frees the endpoint, the buffers and the progress thread at once, with no goodbye. On return
+    /// no peer can reach this PE's memory. Calls on other threads, and later ones, fail.
+    pub fn shut(&self) {
         self.shared.stop.store(true, Release);
         self.shared.helper_bell.ring();
         let helper = self.helper.lock().take();
-        if let Some(helper) = helper {
+        if let Some(helper) = helper
+            && helper.thread().id() != std::thread::current().id()
+        {
             // A panic on that thread has been reported already.
             let _ = helper.join();
         }

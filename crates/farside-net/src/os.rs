@@ -105,11 +105,19 @@ impl Pages {
             len,
         })
     }
+
+    /// Gives the pages back early. Nothing may use them afterwards.
+    pub fn unmap(&mut self) {
+        let len = std::mem::take(&mut self.len);
+        if len > 0 {
+            // SAFETY: The mapping is ours, and its users are gone.
+            let _ = unsafe { mm::munmap(self.start.cast(), len) };
+        }
+    }
 }
 
 impl Drop for Pages {
     fn drop(&mut self) {
-        // SAFETY: The mapping is ours, and its users are gone.
-        let _ = unsafe { mm::munmap(self.start.cast(), self.len) };
+        self.unmap();
     }
 }

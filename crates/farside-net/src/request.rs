@@ -2,7 +2,8 @@
 
 use crate::engine::{Engine, Fetch, Mark};
 use crate::network::Locked;
-use crate::{Network, Result, Wait};
+use crate::steadfast::Steadfast;
+use crate::{Cause, Error, Network, Result, Wait};
 use farside_proto::wire::{Record, Request};
 use std::ops::Range;
 
@@ -39,7 +40,8 @@ impl Network {
             send |= lone;
         }
         match request {
-            Request::Active { .. } => engine.counters.active_sent += 1,
+            Request::Active { .. } | Request::ActiveEnd { .. } => engine.counters.active_sent += 1,
+            Request::ActivePart { .. } => {}
             _ => engine.counters.sent += 1,
         }
         let payload = engine.peers[pe].request_pack.append(&request);
@@ -133,6 +135,32 @@ impl Network {
         })
     }
 
+    /// Like [`reach`](Self::reach), but an abandoned peer has nothing left to complete.
+    pub(crate) fn settle(&self, pe: usize, mark: Mark, wait: &dyn Wait) -> Result<()> {
+        match self.reach(pe, mark, wait) {
+            Err(Error::Peer {
+                cause: Cause::Abandoned,
+                ..
+            }) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    /// The mark of all transfers so far.
+    pub(crate) fn transfer_mark(&self) -> Mark {
+        Mark {
+            transfers: self.lock().rdma.next_serial,
+            ..Mark::default()
+        }
+    }
+
+    /// Sees out the transfers with `pe`, since RDMA can't be recalled.
+    #[cold]
+    pub(crate) fn outlast_transfers(&self, pe: usize) {
+        // The peer's failure ends them too.
+        let _ = self.reach(pe, self.transfer_mark(), &Steadfast(self, None));
+    }
+
     /// Waits for all the data asked of `pe` so far, and for all transfers with it.
     pub(crate) fn collect(&self, pe: usize, wait: &dyn Wait) -> Result<()> {
         let mut engine = self.lock();
@@ -159,6 +187,9 @@ impl Network {
             {
                 fetch.to = std::ptr::null_mut();
             }
+        }
+        if buffer.len() >= self.rdma_threshold {
+            self.outlast_transfers(pe);
         }
     }
 }

@@ -26,11 +26,25 @@ impl Network {
             if self.is_small(source.len()) {
                 return self.put_packed(pe, at, source, wait);
             }
-            if self.move_large(pe, Direction::Put, at, source.cast_mut(), wait)? {
-                self.await_transfers(pe, wait)?;
-            }
+            self.put_large(pe, at, source, wait)
         }
-        Ok(())
+    }
+
+    #[inline(never)]
+    unsafe fn put_large(
+        &self,
+        pe: usize,
+        at: Address,
+        source: *const [u8],
+        wait: &dyn Wait,
+    ) -> Result<()> {
+        // SAFETY: Passed on from the caller.
+        let done = match unsafe { self.move_large(pe, Direction::Put, at, source.cast_mut(), wait) }
+        {
+            Ok(true) => self.reach(pe, self.transfer_mark(), wait),
+            packed => packed.map(drop),
+        };
+        done.inspect_err(|_| self.outlast_transfers(pe))
     }
 
     /// Like [`put`](Self::put), but may return before the source has been read.
@@ -131,7 +145,7 @@ impl Network {
         drop(engine);
         targets
             .into_iter()
-            .try_for_each(|pe| self.await_transfers(pe, wait))
+            .try_for_each(|pe| self.settle(pe, self.transfer_mark(), wait))
     }
 
     /// Completes every put, get and atomic that any thread has started. Messages and active
@@ -145,7 +159,7 @@ impl Network {
                 engine.check(pe)?;
                 let mark = engine.mark(pe);
                 drop(engine);
-                self.reach(pe, mark, wait)
+                self.settle(pe, mark, wait)
             }
             ref pes => {
                 let pes = pes.to_vec();
@@ -161,14 +175,17 @@ impl Network {
             return Ok(());
         }
         let mut engine = self.lock();
-        let marks = pes
-            .iter()
-            .map(|&pe| engine.check(pe).map(|()| (pe, engine.mark(pe))));
-        let marks: Vec<_> = marks.collect::<Result<_>>()?;
+        let mut marks = Vec::with_capacity(pes.len());
+        for &pe in pes {
+            if !engine.is_abandoned(pe) {
+                engine.check(pe)?;
+                marks.push((pe, engine.mark(pe)));
+            }
+        }
         drop(engine);
         marks
             .into_iter()
-            .try_for_each(|(pe, mark)| self.reach(pe, mark, wait))
+            .try_for_each(|(pe, mark)| self.settle(pe, mark, wait))
     }
 
     #[inline(always)]
@@ -307,19 +324,6 @@ impl Network {
                 self.attending(|| unsafe { engine.start_transfer(pe, direction, local, remote) })
             })
         })
-    }
-
-    #[inline(never)]
-    fn await_transfers(&self, pe: usize, wait: &dyn Wait) -> Result<()> {
-        let transfers = self.lock().rdma.next_serial;
-        self.reach(
-            pe,
-            Mark {
-                transfers,
-                ..Mark::default()
-            },
-            wait,
-        )
     }
 }
 

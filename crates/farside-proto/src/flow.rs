@@ -93,6 +93,11 @@ impl Spending {
         self.spent += cost(len);
     }
 
+    /// Undoes the spending on something that was never sent.
+    pub fn refund(&mut self, len: usize) {
+        self.spent = self.spent.saturating_sub(cost(len)).max(self.returned);
+    }
+
     /// Takes in the position that a header reports.
     pub fn update(&mut self, reported: u32) -> Result<(), CreditError> {
         let returned = self.returned + u64::from(reported.wrapping_sub(self.returned as u32));

@@ -6,7 +6,7 @@
 use thiserror::Error;
 
 /// Changes whenever the format does.
-pub const VERSION: u8 = 1;
+pub const VERSION: u8 = 2;
 /// The length of an encoded [`Header`].
 pub const HEADER_LEN: usize = 33;
 /// No record's head is longer than this.
@@ -240,6 +240,29 @@ pub enum Request {
         at: Address,
         token: u32,
     },
+    /// Takes a lock if it is free. The answer is one byte, which says whether it was.
+    TryLock {
+        at: Address,
+    },
+    /// Serves a lock's next ticket.
+    Unlock {
+        at: Address,
+    },
+    /// An offer's key is about to lapse. The answer is a [`Reply::Ready`], unless the receiver
+    /// has begun to fetch the message.
+    Rekey {
+        token: u32,
+    },
+    /// A piece of an active message that is longer than a packet.
+    ActivePart {
+        token: u32,
+        len: u16,
+    },
+    /// All the pieces have been sent.
+    ActiveEnd {
+        handler: u8,
+        token: u32,
+    },
     /// A message that travels whole.
     Letter {
         channel: u64,
@@ -286,6 +309,11 @@ mod code {
     pub const ACTIVE: u8 = 13;
     pub const DATA: u8 = 14;
     pub const READY: u8 = 15;
+    pub const TRY_LOCK: u8 = 16;
+    pub const UNLOCK: u8 = 17;
+    pub const REKEY: u8 = 18;
+    pub const ACTIVE_PART: u8 = 19;
+    pub const ACTIVE_END: u8 = 20;
 
     // The bits above an atomic operation's number.
     pub const WIDE: u8 = 8;
@@ -358,6 +386,11 @@ impl Record for Request {
             }
             Self::Pull { token, offset, len } => fields!(out, [code::PULL], token, offset, len),
             Self::Taken { token } => fields!(out, [code::TAKEN], token),
+            Self::TryLock { at } => out(&at.with_code(code::TRY_LOCK)),
+            Self::Unlock { at } => out(&at.with_code(code::UNLOCK)),
+            Self::Rekey { token } => fields!(out, [code::REKEY], token),
+            Self::ActivePart { token, len } => fields!(out, [code::ACTIVE_PART], token, len),
+            Self::ActiveEnd { handler, token } => fields!(out, [code::ACTIVE_END, handler], token),
             Self::Active { handler, len } => fields!(out, [code::ACTIVE, handler], len),
         }
     }
@@ -365,9 +398,10 @@ impl Record for Request {
     #[inline(always)]
     fn payload_len(&self) -> usize {
         match *self {
-            Self::Put { len, .. } | Self::Letter { len, .. } | Self::Active { len, .. } => {
-                len.into()
-            }
+            Self::Put { len, .. }
+            | Self::Letter { len, .. }
+            | Self::ActivePart { len, .. }
+            | Self::Active { len, .. } => len.into(),
             Self::PutBlocks { blocks, .. } => blocks.bytes(),
             _ => 0,
         }
@@ -404,6 +438,23 @@ impl Record for Request {
             },
             code::LOCK => Self::Lock {
                 at: input.address()?,
+                token: input.u32()?,
+            },
+            code::TRY_LOCK => Self::TryLock {
+                at: input.address()?,
+            },
+            code::UNLOCK => Self::Unlock {
+                at: input.address()?,
+            },
+            code::REKEY => Self::Rekey {
+                token: input.u32()?,
+            },
+            code::ACTIVE_PART => Self::ActivePart {
+                token: input.u32()?,
+                len: input.u16()?,
+            },
+            code::ACTIVE_END => Self::ActiveEnd {
+                handler: input.u8()?,
                 token: input.u32()?,
             },
             code::LETTER => Self::Letter {

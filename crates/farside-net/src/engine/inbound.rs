@@ -2,6 +2,7 @@
 
 use super::Engine;
 use crate::Cause;
+use crate::active::MAX_ACTIVE_PAYLOAD;
 use crate::memory::{apply, copy, copy_blocks, prefetch};
 use farside_proto::flow::Turn;
 use farside_proto::wire::{Atomic, Header, Key, Record, Reply, Request, Width};
@@ -33,7 +34,7 @@ impl Letter {
 
 /// A peer's request to be told when one of our words equals `value`.
 pub(crate) struct Watch {
-    pe: usize,
+    pub pe: usize,
     word: *mut u8,
     value: u32,
     token: u32,
@@ -273,12 +274,57 @@ impl Engine {
                 let word = self.memory.locate_word(at, Width::Eight, true)?;
                 // SAFETY: The word was checked.
                 let ticket = unsafe { apply(word, Width::Eight, Atomic::Add(1 << 32)) } >> 32;
+                self.tickets.draw(at, pe);
                 self.parked.push(Watch {
                     pe,
                     word,
                     value: ticket as u32,
                     token,
                 });
+            }
+            Request::TryLock { at } => {
+                let word = self.memory.locate_word(at, Width::Eight, true)?;
+                let to = data!(1);
+                // SAFETY: The word was checked, and the reply has room for a byte.
+                unsafe {
+                    let expected = apply(word, Width::Eight, Atomic::Fetch);
+                    let new = expected.wrapping_add(1 << 32);
+                    let taken = (expected >> 32) as u32 == expected as u32
+                        && apply(word, Width::Eight, Atomic::CompareSwap { expected, new })
+                            == expected;
+                    to.write(taken.into());
+                    if taken {
+                        self.tickets.draw(at, pe);
+                    }
+                }
+            }
+            Request::Unlock { at } => {
+                let word = self.memory.locate_word(at, Width::Eight, true)?;
+                // SAFETY: The word was checked.
+                unsafe { apply(word, Width::Four, Atomic::Add(1)) };
+                self.tickets.release(at, pe);
+            }
+            Request::Rekey { token } => {
+                if !self.drop_offers_key(pe, token) {
+                    return Ok(false);
+                }
+            }
+            Request::ActivePart { token, .. } => {
+                let parts = self.active_parts.entry((pe, token)).or_default();
+                if parts.len() + payload.len() > MAX_ACTIVE_PAYLOAD {
+                    return Err("an active message that is too long".into());
+                }
+                parts.extend_from_slice(payload);
+                return Ok(true);
+            }
+            Request::ActiveEnd { handler, token } => {
+                let whole = self.active_parts.remove(&(pe, token));
+                let whole = whole.ok_or("the end of an active message that never began")?;
+                let served = self.serve_active(pe, handler, &whole)?;
+                if !served {
+                    self.active_parts.insert((pe, token), whole);
+                }
+                return Ok(served);
             }
             Request::Letter { channel, tag, .. } => {
                 self.peers[pe]
@@ -317,6 +363,27 @@ impl Engine {
         }
         self.counters.handled += 1;
         Ok(true)
+    }
+
+    /// Makes an offer that is still queued travel in packets. Returns false if there is no room
+    /// for the reply.
+    #[cold]
+    fn drop_offers_key(&mut self, pe: usize, offer: u32) -> bool {
+        if !self.can_open_replies(pe) {
+            return false;
+        }
+        let key = self
+            .letters
+            .iter_mut()
+            .find_map(|(place, letter)| match letter {
+                Letter::Offered { token, key, .. } if (place.1, *token) == (pe, offer) => Some(key),
+                _ => None,
+            });
+        if key.and_then(Option::take).is_some() {
+            self.reply(pe, &Reply::Ready { token: offer });
+            self.counters.sent += 1;
+        }
+        true
     }
 
     fn serve_active(&mut self, pe: usize, handler: u8, payload: &[u8]) -> Result<bool, Violation> {
@@ -361,9 +428,7 @@ impl Engine {
                 }
                 peer.fetched += 1;
             }
-            Reply::Ready { token } => {
-                self.watching.entry(token).and_modify(|ready| *ready = true);
-            }
+            Reply::Ready { token } => self.end_watch(token),
             Reply::Active { handler, .. } => {
                 return self.run_handler(pe, handler, payload, false).map(drop);
             }

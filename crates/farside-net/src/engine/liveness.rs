@@ -82,7 +82,7 @@ impl Engine {
         }
         // A peer that has parted may well be gone.
         if !self.peers[pe].has_parted() {
-            self.first_failure.get_or_insert_with(|| Error::Peer {
+            self.failures.push(Error::Peer {
                 pe,
                 cause: cause.clone(),
             });

@@ -4,8 +4,10 @@
 mod fuzz;
 mod inbound;
 mod liveness;
+mod membership;
 mod outbound;
 mod rdma;
+mod tickets;
 
 pub(crate) use inbound::Letter;
 pub(crate) use rdma::Pinned;
@@ -15,7 +17,7 @@ use crate::card::Terms;
 use crate::memory::Memory;
 use crate::ofi::{Completion, Endpoint, Posted};
 use crate::os::Pages;
-use crate::{Cause, Error, Options, Result};
+use crate::{Address, Cause, Error, Options, Result};
 use farside_proto::flow::{Granting, Limits, Sequencer, Spending};
 use inbound::Watch;
 use outbound::{Outgoing, Pack};
@@ -42,7 +44,20 @@ pub(crate) struct Fetch {
 pub(crate) struct Offer {
     pub pe: usize,
     pub bytes: *const [u8],
-    pub _pinned: Option<Pinned>,
+    pub pinned: Option<Pinned>,
+    /// What `bytes` points to once the sender has taken its buffer back.
+    pub copy: Vec<u8>,
+}
+
+/// The state of one of our own watches.
+pub(crate) enum Watching {
+    Waiting,
+    Answered,
+    /// It stands for a ticket of a lock, and its caller has given up.
+    Forsaken {
+        pe: usize,
+        lock: Address,
+    },
 }
 
 /// A point in the traffic to one peer. It is reached when all that came before is complete.
@@ -167,15 +182,20 @@ pub(crate) struct Engine {
     /// By channel, source, tag and order of arrival.
     pub letters: BTreeMap<(u64, usize, u64, u64), Letter>,
     pub offers: HashMap<u32, Offer>,
-    /// Our own watches, and whether each has been answered.
-    pub watching: HashMap<u32, bool>,
+    pub watching: HashMap<u32, Watching>,
+    pub tickets: tickets::Tickets,
+    /// Locks that were granted to us too late, and their homes.
+    unwanted_locks: Vec<(usize, Address)>,
+    /// The beginnings of long active messages, by source and token.
+    active_parts: HashMap<(usize, u32), Vec<u8>>,
     /// Other PEs' watches of our memory.
     parked: Vec<Watch>,
     pub handlers: Vec<Option<Handler>>,
     pub handler_reply: Vec<u8>,
     next_token: u32,
     letters_arrived: u64,
-    pub first_failure: Option<Error>,
+    /// Of the endpoint, and of peers that are not abandoned. The oldest comes first.
+    pub failures: Vec<Error>,
     /// A failure of the endpoint itself.
     broken: Option<Error>,
 
@@ -238,7 +258,10 @@ impl Engine {
             handler_reply: Vec::new(),
             next_token: 0,
             letters_arrived: 0,
-            first_failure: None,
+            failures: Vec::new(),
+            tickets: tickets::Tickets::default(),
+            unwanted_locks: Vec::new(),
+            active_parts: HashMap::new(),
             broken: None,
             rdma: rdma::Rdma::default(),
             endpoint,
@@ -327,6 +350,9 @@ impl Engine {
         if !self.parked.is_empty() {
             self.answer_watches();
         }
+        if !self.unwanted_locks.is_empty() {
+            self.release_unwanted_locks();
+        }
         for index in (0..self.stalled.members.len()).rev() {
             let pe = self.stalled.remove_at(index);
             self.attend(pe);
@@ -335,7 +361,7 @@ impl Engine {
             outcome = outcome.and(self.post_receives());
         }
         if let Err(error) = outcome {
-            self.first_failure.get_or_insert_with(|| error.clone());
+            self.failures.push(error.clone());
             self.broken = Some(error);
             self.news = true;
         }
@@ -394,6 +420,7 @@ impl Engine {
     pub fn needs_polling(&self) -> bool {
         self.endpoint.wait_fd().is_none()
             || self.lacks_receives()
+            || !self.unwanted_locks.is_empty()
             || !(self.stalled.members.is_empty() && self.parked.is_empty())
     }
 
@@ -421,10 +448,11 @@ impl Engine {
     /// The peers with unfinished operations.
     pub fn unsettled_peers(&mut self) -> &[usize] {
         for index in (0..self.unsettled.members.len()).rev() {
-            let peer = &self.peers[self.unsettled.members[index]];
+            let pe = self.unsettled.members[index];
+            let peer = &self.peers[pe];
             let active = peer.request_pack.is_open() || peer.transfers > 0;
             let unanswered = peer.has_unfinished_writes() || !peer.fetches.is_empty();
-            if !(active || unanswered || peer.failure.is_some()) {
+            if !(active || unanswered || peer.failure.is_some()) || self.is_abandoned(pe) {
                 self.unsettled.remove_at(index);
             }
         }
@@ -446,8 +474,14 @@ impl Engine {
         }
         self.phase = Phase::Closed;
         self.news = true;
+        self.endpoint.stop();
         self.offers.clear();
         self.rdma = rdma::Rdma::default();
         self.endpoint.close();
+        self.buffers.unmap();
+        self.letters.clear();
+        self.parked.clear();
+        self.unwanted_locks.clear();
+        self.active_parts.clear();
     }
 }

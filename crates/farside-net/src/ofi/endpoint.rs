@@ -189,7 +189,7 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     /// Opens the best provider that the options allow.
     pub fn open(options: &Options, pes: usize) -> Result<Self> {
-        let candidates = Candidates::find(options)?;
+        let candidates = Candidates::remembered(options)?;
         let (provider, info) = &candidates.ranked[0];
         let mut this = Self {
             provider: provider.clone(),
@@ -197,7 +197,7 @@ impl Endpoint {
             traits: unsafe { Traits::of(&**info, provider) },
             library: candidates.list.library,
             contexts: Vec::new(),
-            addresses: Vec::new(),
+            addresses: vec![ANY_SOURCE; pes],
             wait_fd: None,
             packet_memory: None,
             endpoint: Object::NONE,
@@ -321,8 +321,8 @@ impl Endpoint {
         Ok(address)
     }
 
-    /// Learns the address of the next PE. No connection is made yet.
-    pub fn add_peer(&mut self, address: &[u8]) -> Result<(), String> {
+    /// Learns the address of a PE. No connection is made yet.
+    pub fn add_peer(&mut self, pe: usize, address: &[u8]) -> Result<(), String> {
         // The provider reads as much as its format needs, which may be up to a null byte.
         let mut padded = [0u64; 64];
         if address.len() > 256 {
@@ -344,7 +344,7 @@ impl Endpoint {
                 self.provider.name
             ));
         }
-        self.addresses.push(handle);
+        self.addresses[pe] = handle;
         Ok(())
     }
 
@@ -584,16 +584,20 @@ impl Endpoint {
         }
     }
 
+    /// Ends the operations that use registrations, where that must come before their end. An
+    /// endpoint can't close under a registration that is bound to it.
+    pub fn stop(&mut self) {
+        if !self.traits.binds_registrations {
+            self.endpoint.close();
+        }
+    }
+
     /// Ends every operation. Nothing but `drop` may follow.
     pub fn close(&mut self) {
         self.wait_fd = None;
-        // An endpoint can't close under a registration that is bound to it. Otherwise it goes
-        // first, since its receives still point into the registered memory.
-        if self.traits.binds_registrations {
-            self.packet_memory = None;
-        }
-        self.endpoint.close();
+        self.stop();
         self.packet_memory = None;
+        self.endpoint.close();
         self.vector.close();
         self.queue.close();
         self.wait_set.close();

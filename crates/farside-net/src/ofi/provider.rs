@@ -6,6 +6,7 @@ use crate::{Error, Options, Result};
 use std::ffi::CString;
 use std::net::IpAddr;
 use std::ptr::{null, null_mut};
+use std::sync::{Mutex, PoisonError};
 
 /// Providers that are chosen unasked, best first. The rest are slow or stay on one node.
 const HARDWARE: [&str; 6] = ["cxi", "efa", "opx", "psm2", "verbs;ofi_rxm", "psm3"];
@@ -122,7 +123,26 @@ pub(super) struct Candidates {
     pub ranked: Vec<(Provider, *mut fi_info)>,
 }
 
+// SAFETY: The list is only read, and libfabric's own functions may be called from any thread.
+unsafe impl Sync for Candidates {}
+
 impl Candidates {
+    /// Like [`find`](Self::find), but asks libfabric only once in a process's life.
+    pub fn remembered(options: &Options) -> Result<&'static Self> {
+        static KNOWN: Mutex<Vec<(Options, &Candidates)>> = Mutex::new(Vec::new());
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let asks_the_same = |other: &Options| {
+            (&other.library, &other.provider, &other.interface)
+                == (&options.library, &options.provider, &options.interface)
+                && other.basic_registration == options.basic_registration
+        };
+        if let Some((_, candidates)) = known.iter().find(|(other, _)| asks_the_same(other)) {
+            return Ok(candidates);
+        }
+        let candidates = Box::leak(Box::new(Self::find(options)?));
+        known.push((options.clone(), candidates));
+        Ok(candidates)
+    }
     pub fn find(options: &Options) -> Result<Self> {
         let library = Library::load(options.library.as_deref())?;
         let list = query(library, options, options.provider.as_deref())?;

@@ -138,7 +138,11 @@ fn bad_arguments_are_refused_and_harm_nothing() {
         a.net.atomic(1, heap(4), Eight, Atomic::Add(1), &a),
         "not aligned",
     );
-    says(a.net.send_active(1, 0, &[0; 1 << 16], &a), "does not fit");
+    says(
+        a.net
+            .send_active(1, 0, &vec![0; a.net.max_active_payload() + 1], &a),
+        "does not fit",
+    );
     let shape = Strided {
         len: 1,
         count: 3,
@@ -274,7 +278,7 @@ fn mismatched_cards_are_explained() {
             "different libfabric provider",
         ),
         (other(|_| ())[..9].to_vec(), "cut short"),
-        (Vec::new(), "different version"),
+        (vec![0], "different version"),
     ] {
         let pe = Pe::open(0, 2, &loopback());
         let text = pe
