@@ -18,6 +18,8 @@ use std::time::Duration;
 
 mod departure;
 mod foreign;
+#[path = "group.rs"]
+mod group;
 
 static PROCESS: OnceLock<std::result::Result<Process, String>> = OnceLock::new();
 /// Set when the library loads, if a launcher other than `oshrun` started the process.

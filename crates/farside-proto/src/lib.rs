@@ -8,5 +8,6 @@ pub mod flow;
 pub mod members;
 pub mod repair;
 pub mod schedule;
+pub mod set;
 pub mod size;
 pub mod wire;
