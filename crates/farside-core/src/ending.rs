@@ -171,19 +171,23 @@ fn on_crash(crash: &Crash) {
     if has_begun() && !exit::claim() {
         exit::park();
     }
-    if process.node.claim_ending(Ending {
+    let sentence = || {
+        let place = source::current_line(crash.instruction).map(|line| format!(" at {line}"));
+        let (pe, name) = (process.pe, crash.name);
+        format!("PE {pe} crashed with {name}{}", place.unwrap_or_default())
+    };
+    if process.is_supervised() && process.node.may_outlive(process.index) {
+        let seat = process.seat();
+        seat.testify("");
+        seat.fatal_signal.store(crash.signal, Release);
+        seat.testify(&sentence());
+        process::flush_for_exit();
+    } else if process.node.claim_ending(Ending {
         cause: Cause::Crash,
         pe: process.pe,
         status: 128 + crash.signal,
     }) {
-        let place = source::current_line(crash.instruction).map(|line| format!(" at {line}"));
-        let text = format!(
-            "PE {} crashed with {}{}",
-            process.pe,
-            crash.name,
-            place.unwrap_or_default()
-        );
-        explain(process, &text);
+        explain(process, &sentence());
         process::flush_for_exit();
         process.abort_launcher(128 + crash.signal);
     } else {

@@ -181,6 +181,8 @@ impl Process {
             );
         }
         for (segment, offset) in self.shared_segments() {
+            let span = self.image.writable_span().len() as u64;
+            self.header().globals_span.store(span, Relaxed);
             let file = self.node.memory();
             let stale_bytes = if stale {
                 segment.pages().len() as u64

@@ -80,6 +80,11 @@ pub struct Header {
     pub(crate) notices_end: AtomicU64,
     /// Set by a PE that has written to a journal, in a job of several nodes.
     pub journals_changed: AtomicBool,
+    /// The room that each seat has for its heap in the node's file. The first PEs set it, and a
+    /// restarted node's supervisor carries it over.
+    pub heap_span: AtomicU64,
+    /// Likewise for the global variables, or 0 if they are not in the file.
+    pub globals_span: AtomicU64,
 }
 
 impl Header {
@@ -130,8 +135,11 @@ pub struct Seat {
     pub deaths: AtomicU32,
     /// Set by the supervisor: the position of the first notice that concerns this incarnation.
     pub first_notice: AtomicU64,
-    /// Set by the supervisor: the journals are copies, made some time before their node was lost.
-    pub journals_are_copies: AtomicBool,
+    /// Set by the supervisor, in place of an exit status: the PE is dead, and the job goes on.
+    pub crashed: AtomicBool,
+    /// The fatal signal of which the PE is dying, if it has left the ending to the supervisor. Its
+    /// testimony then says where it was.
+    pub fatal_signal: AtomicU8,
     /// Grows with each checkpoint that the PE knows to be committed.
     pub checkpoints: AtomicU64,
     pub(crate) request: AtomicU32,
@@ -181,6 +189,22 @@ impl Seat {
     /// For a PE with no supervisor, whose neighbours have no other way to learn its status.
     pub fn set_leaving(&self, status: u8) {
         self.leaving.store(EXITED | u32::from(status), Release);
+    }
+
+    /// For the supervisor: forgets the dead process, but not what its replacement inherits.
+    pub(crate) fn vacate(&self) {
+        for word in [&self.phase, &self.exit, &self.leaving, &self.process] {
+            word.store(0, Relaxed);
+        }
+        for word in self.traffic.iter().chain([&self.stall, &self.answered]) {
+            word.store(0, Relaxed);
+        }
+        self.request.store(0, Relaxed);
+        self.testimony_len.store(0, Relaxed);
+        self.fatal_signal.store(0, Relaxed);
+        self.listens.store(false, Relaxed);
+        self.has_started.store(false, Relaxed);
+        self.crashed.store(false, Release);
     }
 
     /// Leaves this PE's side of a story for the PE that prints it. A long text is cut.

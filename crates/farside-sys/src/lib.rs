@@ -18,5 +18,6 @@ pub mod process;
 pub mod roster;
 pub mod source;
 pub mod strided;
+mod succession;
 pub mod threads;
 pub mod word;

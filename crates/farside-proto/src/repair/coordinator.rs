@@ -232,6 +232,8 @@ impl Coordinator {
                     self.pes[pe as usize].state = State::Left(how);
                     self.has_leavers = true;
                     match self.stage {
+                        // Every PE of every job comes here, so this case must be quick.
+                        Stage::Gathering(None) => self.awaited -= 1,
                         Stage::Quiesced(repair) => return Err(self.desertion(repair)),
                         _ => self.recount(),
                     }
