@@ -156,13 +156,24 @@ fn in_parallel(count: usize, task: impl Fn(usize) -> Result<()> + Sync) -> Resul
     })
 }
 
-/// The command that `variable` names, which may have arguments.
+/// The command that `variable` names, which may have arguments. For another machine, the default
+/// comes from the toolchain of the linker that cargo was given.
 fn tool(variable: &str, default: &str) -> Command {
-    let setting = env::var(variable).unwrap_or_default();
+    let setting = env::var(variable).ok().filter(|s| !s.trim().is_empty());
+    let setting = setting.or_else(|| cross_tool(default)).unwrap_or_default();
     let mut words = setting.split_whitespace();
     let mut command = Command::new(words.next().unwrap_or(default));
     command.args(words);
     command
+}
+
+fn cross_tool(name: &str) -> Option<String> {
+    let is_cross = env::var("TARGET") != env::var("HOST");
+    let compiler = env::var("RUSTC_LINKER").ok().filter(|_| is_cross)?;
+    if name == "cc" {
+        return Some(compiler);
+    }
+    run(Command::new(compiler).arg(format!("-print-prog-name={name}"))).ok()
 }
 
 /// Runs `command`, passes its warnings on, and gives its output.
