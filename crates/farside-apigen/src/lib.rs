@@ -1,9 +1,10 @@
 //! The one table of Farside's C interface, and the generator of everything that follows from it:
-//! prototypes, generics, inline forms, the library's wrappers, its version script and the Fortran
-//! interfaces.
+//! prototypes, generics, inline forms, the library's wrappers, its version script, the Fortran
+//! interfaces and the reference.
 
 mod emit;
 mod model;
+pub mod reference;
 mod table;
 
 use anyhow::{Context, Result, ensure};

@@ -77,15 +77,15 @@ pub struct Family {
     pub takes_volatile: bool,
     /// Whether a crash may make the routine leave the body of `shmemx_run_resilient`.
     pub communicates: bool,
-    spellings: Vec<Spelling>,
+    pub spellings: Vec<Spelling>,
 }
 
 /// One way in which a family's routines are named.
 pub struct Spelling {
-    pattern: String,
-    types: Vec<Type>,
-    generic: Option<String>,
-    contexts: bool,
+    pub pattern: String,
+    pub types: Vec<Type>,
+    pub generic: Option<String>,
+    pub contexts: bool,
 }
 
 impl Spelling {

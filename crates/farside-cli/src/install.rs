@@ -1,14 +1,18 @@
 //! `farside install`.
 
-use crate::{ALIASES, files, location, payload};
+use crate::{ALIASES, files, location, manual, payload};
 use anyhow::{Context, Result};
 use std::path::{self, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The folder to fill with bin, include and lib
+    /// The folder to fill with bin, include, lib and share
     #[arg(long, value_name = "DIR")]
     prefix: PathBuf,
+
+    /// Write the files under this folder, for a package that will put them in the prefix
+    #[arg(long, value_name = "DIR")]
+    destdir: Option<PathBuf>,
 
     /// Print nothing but errors
     #[arg(short, long)]
@@ -42,7 +46,14 @@ pub fn install(options: &Options) -> Result<()> {
     let name = prefix.to_str().context("the prefix is not valid UTF-8")?;
     let command = std::fs::read("/proc/self/exe").context("cannot read /proc/self/exe")?;
 
+    let prefix = match &options.destdir {
+        Some(staging) => staging.join(prefix.strip_prefix("/")?),
+        None => prefix.clone(),
+    };
     payload::unpack(&prefix)?;
+    for (path, content) in manual::files()? {
+        files::write(&prefix.join("share").join(path), &content, files::DATA)?;
+    }
     for (path, template) in TEMPLATES {
         let text = template
             .replace("@VERSION@", env!("CARGO_PKG_VERSION"))
@@ -57,7 +68,7 @@ pub fn install(options: &Options) -> Result<()> {
         files::link(&bin.join(alias), "farside")?;
     }
 
-    if !options.quiet {
+    if !options.quiet && options.destdir.is_none() {
         println!("Installed Farside {} in {name}", env!("CARGO_PKG_VERSION"));
         let path = std::env::var_os("PATH").unwrap_or_default();
         if !std::env::split_paths(&path).any(|folder| folder == bin) {

@@ -7,6 +7,7 @@ mod fortran;
 mod info;
 mod install;
 mod location;
+mod manual;
 mod payload;
 mod source;
 
@@ -47,7 +48,7 @@ enum Action {
     Cxx(CompilerArguments),
     /// Compile and link Fortran (oshfort)
     Fort(CompilerArguments),
-    /// Install the commands, headers, libraries, and pkg-config and CMake files
+    /// Install the commands, headers, libraries, manual pages, and pkg-config and CMake files
     Install(install::Options),
     /// Show the network providers, interfaces and launchers found, and which would be used
     Info,

@@ -15,6 +15,12 @@ pub const SYSTEM_LIBRARIES: &str = env!("SYSTEM_LIBRARIES");
 const LINKER_NAME: &str = "lib/libfarside.so";
 const DIGEST_FILE: &str = "lib/farside/digest";
 
+/// The contents of the file that an installation holds at `path`.
+pub fn file(path: &str) -> Option<&'static [u8]> {
+    let found = FILES.iter().find(|(name, _)| *name == path);
+    found.map(|&(_, content)| content)
+}
+
 /// Fills `include` and `lib` under `prefix`. Any number of processes may do so at once.
 pub fn unpack(prefix: &Path) -> Result<()> {
     for (name, content) in FILES {

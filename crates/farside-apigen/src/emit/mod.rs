@@ -5,7 +5,7 @@ mod definitions;
 mod extension;
 pub mod fortran;
 mod generics;
-mod syntax;
+pub mod syntax;
 
 use crate::model::{Routine, Section};
 use crate::table;
