@@ -4,6 +4,7 @@
 
 pub mod agreement;
 pub mod allocator;
+pub mod checkpoint;
 pub mod flow;
 pub mod members;
 pub mod repair;

@@ -1,5 +1,6 @@
 //! What kind of memory an address is in, for error messages.
 
+use rustix::mm::{MsyncFlags, msync};
 use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +39,14 @@ impl Owner {
                 _ => Self::Private,
             })
     }
+}
+
+/// Whether every page of `range` is mapped. This is far quicker than [`Owner::of`].
+pub fn is_mapped(range: std::ops::Range<usize>) -> bool {
+    let start = range.start - range.start % crate::mapping::page_size();
+    // SAFETY: an asynchronous `msync` only looks the mappings up.
+    let synced = unsafe { msync(start as _, range.end - start, MsyncFlags::ASYNC) };
+    synced != Err(rustix::io::Errno::NOMEM)
 }
 
 impl fmt::Display for Owner {

@@ -38,7 +38,15 @@ pub mod layout {
     pub(crate) const SEATS: u64 = 1 << 45;
     /// Each PE's symmetric heap, one after another.
     pub const HEAPS: u64 = 1 << 46;
-    pub const END: u64 = 1 << 48;
+    /// What the PEs and the writer of checkpoints tell each other. The heaps end here.
+    pub(crate) const DESK: u64 = 1 << 47;
+    pub(crate) const DIRECTORY: u64 = DESK + (1 << 20);
+    pub(crate) const SHELVES: u64 = DESK + (2 << 20);
+    pub(crate) const SHELVES_BYTES: u64 = 128 << 20;
+    /// Three slots for the checkpoints of each PE of the job.
+    pub(crate) const SLOTS: u64 = DESK + (1 << 30);
+    pub(crate) const SLOT_BYTES: u64 = 1 << 40;
+    pub const END: u64 = 1 << 62;
 
     /// The teams' mailboxes. The supervisor clears an era's arena before the era begins.
     pub fn arena(era: u32) -> Range<u64> {

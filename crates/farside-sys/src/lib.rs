@@ -2,11 +2,13 @@
 
 pub mod address;
 pub mod board;
+pub mod checkpoints;
 pub mod copy;
 pub mod cpu;
 pub mod crash;
 pub mod futex;
 pub mod halt;
+mod headroom;
 pub mod image;
 pub mod job;
 pub mod journal;

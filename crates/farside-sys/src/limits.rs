@@ -2,7 +2,7 @@
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::fs::read_to_string;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The machine's RAM and swap, in bytes.
 pub fn machine_memory() -> u64 {
@@ -17,29 +17,35 @@ pub fn cgroup_memory() -> Option<u64> {
 }
 
 fn tightest_limit(memberships: &str, root: &Path) -> Option<u64> {
-    let limit_of = |line: &str| {
+    let groups = memory_groups(memberships, root);
+    groups.iter().filter_map(|group| limit_of(group)).min()
+}
+
+/// The folders of the control groups that may limit memory. In a container the mount shows only
+/// the lower levels, so missing ones are normal.
+pub(crate) fn memory_groups(memberships: &str, root: &Path) -> Vec<PathBuf> {
+    let levels = |line: &str| {
         let (_, line) = line.split_once(':')?;
         let (controllers, group) = line.split_once(':')?;
-        let (mount, file) = match controllers {
-            "" => (root.to_owned(), "memory.max"),
-            _ if controllers.split(',').any(|name| name == "memory") => {
-                (root.join("memory"), "memory.limit_in_bytes")
-            }
+        let mount = match controllers {
+            "" => root.to_owned(),
+            _ if controllers.split(',').any(|name| name == "memory") => root.join("memory"),
             _ => return None,
         };
-        // In a container the mount shows only the lower levels, so missing ones are normal.
-        Path::new(group.trim_start_matches('/'))
-            .ancestors()
-            .filter_map(|level| {
-                read_to_string(mount.join(level).join(file))
-                    .ok()?
-                    .trim()
-                    .parse()
-                    .ok()
-            })
-            .min()
+        let levels = Path::new(group.trim_start_matches('/')).ancestors();
+        Some(levels.map(|level| mount.join(level)).collect::<Vec<_>>())
     };
-    memberships.lines().filter_map(limit_of).min()
+    memberships.lines().filter_map(levels).flatten().collect()
+}
+
+pub(crate) fn limit_of(group: &Path) -> Option<u64> {
+    number_in(group, ["memory.max", "memory.limit_in_bytes"])
+}
+
+/// Reads a control group's file, which has a name in each version.
+pub(crate) fn number_in(group: &Path, names: [&str; 2]) -> Option<u64> {
+    let read = |name| read_to_string(group.join(name)).ok()?.trim().parse().ok();
+    names.into_iter().find_map(read)
 }
 
 /// The address space still unused under `ulimit -v`, if that is set.
