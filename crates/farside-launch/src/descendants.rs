@@ -1,7 +1,10 @@
 //! Helper processes, and the guarantee that no descendant outlives the job.
 
+use crate::poller;
+use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
+use rustix::process::{PidfdFlags, pidfd_open, pidfd_send_signal};
 use rustix::process::{getpid, kill_process, set_child_subreaper, waitid, waitpid};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
@@ -70,4 +73,26 @@ pub fn kill_all(spared: &[Pid]) {
             let _ = waitpid(Some(pid), WaitOptions::NOHANG);
         }
     }
+}
+
+/// Kills the process `id` if it is a living descendant, and waits until it is dead.
+pub fn kill_one(id: u32) {
+    let Some(pid) = i32::try_from(id).ok().and_then(Pid::from_raw) else {
+        return;
+    };
+    // The descriptor stays with one process, even if that dies and its id is reused.
+    let Ok(process) = pidfd_open(pid, PidfdFlags::empty()) else {
+        return;
+    };
+    let mut ancestors = std::iter::successors(parent_of(pid), |&pid| parent_of(pid));
+    if ancestors.any(|pid| pid == getpid()) && pidfd_send_signal(&process, Signal::KILL).is_ok() {
+        let _ = poller::poll_for(&mut [PollFd::new(&process, PollFlags::IN)], PATIENCE);
+    }
+}
+
+fn parent_of(pid: Pid) -> Option<Pid> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name before the state may hold any bytes.
+    let fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+    Pid::from_raw(fields.split_whitespace().nth(1)?.parse().ok()?)
 }

@@ -21,6 +21,10 @@ pub fn run(options: &Options) -> Result<u8, Error> {
     // An inherited `SIG_IGN` would make the kernel discard the exit statuses.
     signals::restore_default(libc::SIGCHLD);
     let layout = layout::plan(options, &topology)?;
+    let (pes, nodes) = layout.size();
+    for kill in &options.kills {
+        kill.check(pes, nodes)?;
+    }
     let watched = SignalSet::watched();
     let signal_mask = watched.block();
     let status = match layout {
@@ -28,7 +32,9 @@ pub fn run(options: &Options) -> Result<u8, Error> {
             Ok(plan) => launch(&plan, &watched),
             Err(error) => Ok(error.report()),
         },
-        Layout::Nodes(sites) => cluster::run(options, sites, &topology, watched, signal_mask),
+        Layout::Nodes { sites, spares } => {
+            cluster::run(options, sites, spares, &topology, watched, signal_mask)
+        }
     };
     watched.discard_pending();
     signal_mask.set_as_mask();
@@ -53,6 +59,8 @@ fn plan(
         tag_output: options.tag_output,
         has_terminal: File::open("/dev/tty").is_ok(),
         signal_mask,
+        kills: options.kills.clone(),
+        checkpoint_dir: options.checkpoint_dir.clone(),
     })
 }
 

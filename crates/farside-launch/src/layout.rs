@@ -23,7 +23,7 @@ pub enum Route {
     Srun,
 }
 
-/// A node that holds at least one PE.
+/// A node, which holds at least one PE unless it is spare.
 #[derive(Clone, Debug)]
 pub struct Site {
     pub host: Host,
@@ -34,23 +34,51 @@ pub struct Site {
 pub enum Layout {
     /// So many PEs, all on this machine.
     Machine(usize),
-    Nodes(Vec<Site>),
+    Nodes {
+        sites: Vec<Site>,
+        spares: Vec<Site>,
+    },
+}
+
+impl Layout {
+    /// The numbers of PEs and of nodes, spare ones included.
+    pub fn size(&self) -> (u32, u32) {
+        match self {
+            Self::Machine(pes) => (*pes as u32, 1),
+            Self::Nodes { sites, spares } => {
+                let pes = sites.last().map_or(0, |site| site.pes.end);
+                (pes, (sites.len() + spares.len()) as u32)
+            }
+        }
+    }
 }
 
 pub fn plan(options: &Options, topology: &Topology) -> Result<Layout, Error> {
     let cpus_per_pe = options.cpus_per_pe.unwrap_or(1);
     let fitting = (topology.cores.len() as u32 / cpus_per_pe).max(1);
-    let (hosts, route, default) = match options.virtual_nodes {
+    let spare = options.spare_nodes;
+    let (mut hosts, route, default) = match options.virtual_nodes {
         Some(nodes) => (
             virtual_hosts(nodes)?,
             Route::Virtual,
-            Some(fitting.max(nodes)),
+            Some(fitting.max(nodes.saturating_sub(spare))),
         ),
         None => match real_hosts(options, cpus_per_pe)? {
             Some((hosts, route)) => (hosts, route, None),
+            None if spare > 0 => return Err(too_many_spares(spare, 1)),
             None => return on_this_machine(options, fitting),
         },
     };
+    let used = hosts.len().saturating_sub(spare as usize);
+    if used == 0 {
+        return Err(too_many_spares(spare, hosts.len()));
+    }
+    let site = |host: Host, pes| {
+        let is_local = route == Route::RemoteShell && is_this_machine(&host);
+        let route = if is_local { Route::Local } else { route };
+        Site { host, route, pes }
+    };
+    let spares: Vec<Site> = hosts.drain(used..).map(|host| site(host, 0..0)).collect();
     let default = default.filter(|_| options.pes_per_node.is_none());
     let counts = share_out(&hosts, options.pes.or(default), options.pes_per_node)?;
     let mut sites: Vec<Site> = Vec::new();
@@ -60,17 +88,12 @@ pub fn plan(options: &Options, topology: &Topology) -> Result<Layout, Error> {
         .filter(|&(_, count)| count > 0)
     {
         let first = sites.last().map_or(0, |site| site.pes.end);
-        let is_local = route == Route::RemoteShell && is_this_machine(&host);
-        sites.push(Site {
-            host,
-            route: if is_local { Route::Local } else { route },
-            pes: first..first + count,
-        });
+        sites.push(site(host, first..first + count));
     }
     match &sites[..] {
-        [only] if only.is_here() => Ok(Layout::Machine(only.pes.len())),
+        [only] if only.is_here() && spares.is_empty() => Ok(Layout::Machine(only.pes.len())),
         _ if sites.len() > MAX_NODES => Err(too_many_nodes(sites.len())),
-        _ => Ok(Layout::Nodes(sites)),
+        _ => Ok(Layout::Nodes { sites, spares }),
     }
 }
 
@@ -86,6 +109,12 @@ impl Site {
 
 fn too_many_nodes(nodes: usize) -> Error {
     Error::new(format!("a job has at most {MAX_NODES} nodes, not {nodes}"))
+}
+
+fn too_many_spares(spare: u32, nodes: usize) -> Error {
+    Error::new(format!(
+        "--spare-nodes {spare} leaves no node for the PEs, since the job has only {nodes}"
+    ))
 }
 
 fn on_this_machine(options: &Options, fitting: u32) -> Result<Layout, Error> {

@@ -18,6 +18,7 @@ mod policy;
 mod poller;
 mod processes;
 mod program;
+mod recovery;
 mod relay;
 mod report;
 mod signals;

@@ -1,6 +1,7 @@
 //! The launcher's command line.
 
 use crate::hosts::{self, Host};
+use crate::recovery::Kill;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -32,6 +33,19 @@ pub struct Options {
     #[arg(long, value_name = "K", value_parser = count)]
     #[arg(conflicts_with_all = ["hosts", "hostfile"])]
     pub(crate) virtual_nodes: Option<u32>,
+
+    /// Keep the last K nodes empty, for the PEs of nodes that are lost
+    #[arg(long, value_name = "K", default_value = "0")]
+    pub(crate) spare_nodes: u32,
+
+    /// Kill a PE or a node so long after shmem_init, as in 2@0.5 or node:1@3
+    #[arg(long = "kill", value_name = "[node:]NUMBER@SECONDS", value_parser = Kill::parse)]
+    pub(crate) kills: Vec<Kill>,
+
+    /// Keep the two newest checkpoints in this folder, and resume from them
+    #[arg(long, value_name = "DIR")]
+    #[arg(value_parser = OsStringValueParser::new().try_map(std::path::absolute))]
+    pub(crate) checkpoint_dir: Option<PathBuf>,
 
     /// The remote shell that starts nodes [default: $FARSIDE_RSH, or ssh]
     #[arg(long, value_name = "COMMAND")]

@@ -18,6 +18,9 @@ const ORDERLY_GRACE: Duration = Duration::from_secs(30);
 /// A second request to end the job within this time is an order.
 const INSISTENCE: Duration = Duration::from_secs(2);
 
+/// Stands in an ending that no PE caused.
+pub const NO_PE: u32 = u32::MAX;
+
 /// What the policy needs from the node's board, which the PEs change at any moment.
 pub trait Board {
     fn pe(&self, seat: usize) -> u32;
@@ -48,6 +51,12 @@ impl Exit {
 pub enum Event {
     /// A PE's process ended. Its peers must not learn of it before the policy has.
     Exited { seat: usize, exit: Exit },
+    /// A PE's process ended, or never began, and the job may go on without it.
+    Crashed { seat: usize },
+    /// A crashed PE runs again.
+    Replaced { seat: usize },
+    /// The job can't be repaired, and the user has been told why.
+    GivenUp { status: u8 },
     /// The bell has rung.
     Bell,
     /// The PEs were sent a signal that asks them to end.
@@ -115,6 +124,15 @@ impl Policy {
     pub fn handle(&mut self, event: Event, board: &impl Board, now: Instant) -> Vec<Action> {
         match event {
             Event::Exited { seat, exit } => self.exited(seat, exit, board, now),
+            Event::Crashed { seat } => self.alive[seat] = false,
+            Event::Replaced { seat } => self.alive[seat] = true,
+            Event::GivenUp { status } => {
+                let (cause, pe) = (Cause::Supervisor, NO_PE);
+                match board.claim(Ending { cause, pe, status }) {
+                    true => self.ring(now),
+                    false => self.await_bell(now),
+                }
+            }
             Event::Bell => self.start_ending(now),
             Event::Interrupted(signal) => self.interrupted(signal, board, now),
             Event::Deadline { reader_is_slow } => self.expired(reader_is_slow, board, now),
@@ -133,6 +151,11 @@ impl Policy {
 
     pub fn is_over(&self) -> bool {
         !self.alive.contains(&true)
+    }
+
+    /// Whether the job's end is only a matter of time.
+    pub fn is_failing(&self) -> bool {
+        self.stage != Stage::Running
     }
 
     pub fn has_rung(&self) -> bool {

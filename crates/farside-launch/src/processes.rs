@@ -16,22 +16,31 @@ struct Process {
 }
 
 /// By seat, each process that has not been reaped, and whose id is therefore still its own.
-#[derive(Default)]
 pub struct Processes(Vec<Option<Process>>);
 
 impl Processes {
-    /// Fills the next seat. `poller` reports the process's end with the seat as its key.
-    pub fn add(&mut self, pid: Pid, shares_group: bool, poller: &Poller) -> io::Result<()> {
+    pub fn new(seats: usize) -> Self {
+        Self((0..seats).map(|_| None).collect())
+    }
+
+    /// `poller` reports the process's end with the seat as its key.
+    pub fn add(
+        &mut self,
+        seat: usize,
+        pid: Pid,
+        shares_group: bool,
+        poller: &Poller,
+    ) -> io::Result<()> {
         // Where a sandbox forbids pidfds, `SIGCHLD` tells of the same deaths, if not their order.
         let pidfd = pidfd_open(pid, PidfdFlags::empty()).ok();
         if let Some(pidfd) = &pidfd {
-            poller.add(pidfd, self.0.len())?;
+            poller.add(pidfd, seat)?;
         }
-        self.0.push(Some(Process {
+        self.0[seat] = Some(Process {
             pid,
             shares_group,
             pidfd,
-        }));
+        });
         Ok(())
     }
 
@@ -54,7 +63,7 @@ impl Processes {
         }
     }
 
-    /// Reaps the PE in `seat` if it has ended.
+    /// Reaps the PE in `seat` if it has ended. If it hasn't, `SIGCHLD` will tell.
     pub fn reap(&mut self, seat: usize, poller: &Poller) -> Option<Exit> {
         let process = self.0[seat].as_mut()?;
         // If a debugger is attached, the process can't be reaped yet, and `SIGCHLD` follows.

@@ -54,3 +54,13 @@ pub fn print(message: impl Display) {
     // If standard error is broken, there is nowhere to say so.
     let _ = io::stderr().write_all(line(message).as_bytes());
 }
+
+/// Ascending PEs, with runs shortened.
+pub fn name_pes(pes: &[u32]) -> String {
+    let runs = pes.chunk_by(|a, b| a + 1 == *b).flat_map(|run| match run {
+        [first, _, .., last] => vec![format!("{first} to {last}")],
+        short => short.iter().map(u32::to_string).collect(),
+    });
+    let noun = if pes.len() == 1 { "PE" } else { "PEs" };
+    format!("{noun} {}", runs.collect::<Vec<_>>().join(", "))
+}

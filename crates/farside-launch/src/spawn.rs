@@ -10,11 +10,14 @@ use crate::program::{PE_VARIABLE, PES_VARIABLE, Program};
 use crate::signals::{self, SignalSet};
 use farside_sys::job::{Node, TICKET_VARIABLE, Ticket};
 use libc::{c_char, c_int, c_void};
+use rustix::fs::SeekFrom;
 use rustix::io::{Errno, FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, setrlimit};
+use rustix::stdio::stdin;
 use rustix::thread::CpuSet;
 use std::ffi::{CStr, CString};
 use std::fs::File;
+use std::io::IsTerminal;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::{io, ptr};
 
@@ -34,6 +37,7 @@ pub struct Request<'a> {
     pub output: Option<[OwnedFd; 2]>,
     /// It stays in our process group, and so may use the terminal.
     pub shares_group: bool,
+    pub is_replacement: bool,
 }
 
 pub struct Spawner<'a> {
@@ -42,6 +46,8 @@ pub struct Spawner<'a> {
     /// The memory, the bell, the mail and the lifeline, as PEs inherit them.
     inherited: [OwnedFd; 4],
     no_input: File,
+    /// Where standard input stood at first, if it is a file.
+    input_start: Option<u64>,
     signal_mask: SignalSet,
     descriptor_limit: Rlimit,
     stack: Box<[std::mem::MaybeUninit<u128>]>,
@@ -73,6 +79,7 @@ impl<'a> Spawner<'a> {
                 inheritable(lifeline)?,
             ],
             no_input: File::open("/dev/null").cannot("open /dev/null")?,
+            input_start: rustix::fs::tell(stdin()).ok(),
             signal_mask,
             descriptor_limit,
             stack: Box::new_uninit_slice(STACK_BYTES / size_of::<u128>()),
@@ -82,12 +89,13 @@ impl<'a> Spawner<'a> {
     /// Returns once the PE is running the program.
     pub fn spawn(&mut self, request: &Request<'_>) -> Result<Pid, Error> {
         let own_variables = self.variables(request);
+        let has_input = request.pe == 0 && (!request.is_replacement || self.rewind_input());
         let mut child = Child {
             request,
             path: &self.program.path,
             arguments: pointers(&self.program.arguments),
             environment: pointers(self.program.environment.iter().chain(&own_variables)),
-            input: (request.pe != 0).then(|| self.no_input.as_fd()),
+            input: (!has_input).then(|| self.no_input.as_fd()),
             signal_mask: &self.signal_mask,
             descriptor_limit: self.descriptor_limit,
             failure: None,
@@ -108,6 +116,12 @@ impl<'a> Spawner<'a> {
             _ => cause,
         };
         Err(cause).cannot(&format!("start PE {}", request.pe))
+    }
+
+    /// A replacement starts at `main`, so it gets the whole input or none.
+    fn rewind_input(&self) -> bool {
+        let rewind = |start| rustix::fs::seek(stdin(), SeekFrom::Start(start)).is_ok();
+        !stdin().is_terminal() && self.input_start.is_some_and(rewind)
     }
 
     fn variables(&self, request: &Request<'_>) -> [CString; 3] {

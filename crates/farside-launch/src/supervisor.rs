@@ -1,14 +1,17 @@
 //! The supervisor of one node: it starts the PEs, and carries out the policy until they are gone.
 
+mod crashes;
+
 use crate::cluster::Uplink;
 use crate::descendants;
 use crate::error::{Context, Error};
 use crate::output::{self, Forwarder, Streams};
 use crate::placement::Binding;
-use crate::policy::{Action, Board, Event, Exit, Policy};
+use crate::policy::{Action, Board, Event, Policy};
 use crate::poller::{Poller, is_hung_up};
 use crate::processes::{self, Processes};
 use crate::program::Program;
+use crate::recovery::{Director, Kill, Steward};
 use crate::relay;
 use crate::report::{self, Report};
 use crate::signals::{INTERRUPTS, SignalSet};
@@ -16,8 +19,10 @@ use crate::spawn::{Request, Spawner};
 use farside_sys::board::{Ending, Phase};
 use farside_sys::job::Node;
 use rustix::process::Signal;
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, PipeWriter};
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
@@ -31,6 +36,8 @@ const LAUNCHER: usize = usize::MAX;
 const BELL: usize = usize::MAX - 1;
 const CHILDREN: usize = usize::MAX - 2;
 const OUTPUT_DONE: usize = usize::MAX - 3;
+const MAIL: usize = usize::MAX - 4;
+const ORDERS: usize = usize::MAX - 5;
 
 /// What the launcher asks of a supervisor.
 pub struct Plan {
@@ -44,6 +51,10 @@ pub struct Plan {
     pub has_terminal: bool,
     /// The signals that were blocked when the launcher started.
     pub signal_mask: SignalSet,
+    /// On one machine only.
+    pub kills: Vec<Kill>,
+    #[expect(dead_code)]
+    pub checkpoint_dir: Option<PathBuf>,
 }
 
 /// Why a supervisor gives up.
@@ -62,10 +73,11 @@ impl From<Error> for Abort {
 pub fn run(plan: &Plan, launcher: relay::Receiver) -> u8 {
     let pes: Vec<u32> = (0..plan.job_pes).collect();
     let node = Node::create(&pes).cannot("create the job's shared memory");
+    let director = Director::new(vec![0; pes.len()], &[], &plan.kills);
+    let authority = Authority::Own(Box::new(director));
     let outcome = node
         .map_err(Abort::from)
-        .and_then(|node| Supervisor::start(plan, node, launcher, None)?.supervise());
-    descendants::kill_all(&[]);
+        .and_then(|node| supervise_node(plan, &node, launcher, authority));
     match outcome {
         Ok(status) => status,
         Err(Abort::LauncherDied) => 1,
@@ -74,62 +86,93 @@ pub fn run(plan: &Plan, launcher: relay::Receiver) -> u8 {
 }
 
 /// Runs a node's share of a job for an agent. The launcher decides how the job ends, and says so.
-pub fn run_linked(plan: &Plan, node: Node, agent: relay::Receiver, uplink: &mut Uplink) {
-    let outcome =
-        Supervisor::start(plan, node, agent, Some(uplink)).and_then(Supervisor::supervise);
-    if let Err(Abort::Failed(error)) = outcome {
+pub fn run_linked(plan: &Plan, node: &Node, agent: relay::Receiver, uplink: &mut Uplink) {
+    if let Err(Abort::Failed(error)) = supervise_node(plan, node, agent, Authority::Head(uplink)) {
         uplink.failed(error);
     }
+}
+
+fn supervise_node<'a>(
+    plan: &'a Plan,
+    node: &'a Node,
+    launcher: relay::Receiver,
+    authority: Authority<'a>,
+) -> Result<u8, Abort> {
+    let outcome =
+        Supervisor::start(plan, node, launcher, authority).and_then(Supervisor::supervise);
     descendants::kill_all(&[]);
+    outcome
+}
+
+/// Who decides what a PE's end means for the job.
+enum Authority<'a> {
+    Own(Box<Director>),
+    Head(&'a mut Uplink),
 }
 
 struct Supervisor<'a> {
-    uplink: Option<&'a mut Uplink>,
-    node: Node,
+    plan: &'a Plan,
+    authority: Authority<'a>,
+    node: &'a Node,
     policy: Policy,
+    steward: Steward<'a>,
+    spawner: Spawner<'a>,
     processes: Processes,
     output: Forwarder,
     launcher: relay::Receiver,
     poller: Poller,
+    /// The signals that have been passed on. A death that they cause is no crash.
+    relayed: BTreeSet<i32>,
+    /// The seats that `--kill` has hit.
+    shot: BTreeSet<usize>,
+    is_dismissed: bool,
     _child_signals: OwnedFd,
     _lifeline: PipeWriter,
 }
 
 impl<'a> Supervisor<'a> {
     fn start(
-        plan: &Plan,
-        node: Node,
+        plan: &'a Plan,
+        node: &'a Node,
         launcher: relay::Receiver,
-        uplink: Option<&'a mut Uplink>,
+        authority: Authority<'a>,
     ) -> Result<Self, Abort> {
         descendants::adopt_orphans().cannot("adopt the job's orphans")?;
         let pes: Vec<u32> = (0..node.seats().len()).map(|seat| node.pe(seat)).collect();
         let (lifeline, lifeline_writer) = io::pipe().cannot("make a pipe")?;
-        let is_lone = pes.len() == 1 && uplink.is_none();
+        let is_lone = pes.len() == 1 && matches!(authority, Authority::Own(_));
+        let mut policy = Policy::new(pes.len(), is_lone && io::stdin().is_terminal());
+        let steward = Steward::new(node);
         let mut spawner = Spawner::new(
             &plan.program,
             plan.job_pes,
-            &node,
+            node,
             lifeline.as_fd(),
             plan.signal_mask,
         )?;
         let poller = Poller::new().cannot("watch the job")?;
         let mut streams = Streams::new(is_lone, plan.tag_output);
-        let mut processes = Processes::default();
+        let mut processes = Processes::new(pes.len());
         for (seat, (&pe, binding)) in pes.iter().zip(&plan.bindings).enumerate() {
             if is_hung_up(&launcher) {
                 return Err(Abort::LauncherDied);
             }
-            let request = Request {
-                seat,
-                pe,
-                binding,
-                output: streams.open(pe).cannot("make pipes for the output")?,
-                shares_group: pe == 0 && plan.has_terminal,
-            };
-            let pid = spawner.spawn(&request)?;
-            let watched = processes.add(pid, request.shares_group, &poller);
-            watched.cannot("watch a PE")?;
+            if node.seats()[seat].crashed.load(Relaxed) {
+                // The node has been restarted, and its PEs await the order to replace them.
+                policy.handle(Event::Crashed { seat }, node, Instant::now());
+            } else {
+                let request = Request {
+                    seat,
+                    pe,
+                    binding,
+                    output: streams.open(pe).cannot("make pipes for the output")?,
+                    shares_group: pe == 0 && plan.has_terminal,
+                    is_replacement: false,
+                };
+                let pid = spawner.spawn(&request)?;
+                let watched = processes.add(seat, pid, request.shares_group, &poller);
+                watched.cannot("watch a PE")?;
+            }
             if seat == 0 {
                 // Out of the launcher's group, we survive `kill -9 %1` and can clean up.
                 rustix::process::setpgid(None, None).cannot("start a process group")?;
@@ -141,37 +184,77 @@ impl<'a> Supervisor<'a> {
             (launcher.as_fd(), LAUNCHER),
             (node.bell(), BELL),
             (child_signals.as_fd(), CHILDREN),
+            (node.mail(), MAIL),
         ];
         for (fd, key) in sources {
             poller.add(fd, key).cannot("watch the job")?;
         }
-        let attended = is_lone && io::stdin().is_terminal();
+        if let Authority::Head(uplink) = &authority {
+            poller
+                .add(uplink.orders(), ORDERS)
+                .cannot("watch the job")?;
+        }
         Ok(Self {
-            uplink,
-            policy: Policy::new(pes.len(), attended),
-            output: streams.forward().cannot("forward the output")?,
+            plan,
+            authority,
             node,
+            policy,
+            steward,
+            spawner,
             processes,
+            output: streams.forward().cannot("forward the output")?,
             launcher,
             poller,
+            relayed: BTreeSet::new(),
+            shot: BTreeSet::new(),
+            is_dismissed: false,
             _child_signals: child_signals,
             _lifeline: lifeline_writer,
         })
     }
 
-    fn supervise(mut self) -> Result<u8, Abort> {
-        while !self.policy.is_over() {
-            self.step(self.policy.deadline())?;
-            if self
-                .policy
-                .deadline()
-                .is_some_and(|at| at <= Instant::now())
-            {
+    /// Across nodes, a supervisor whose PEs have crashed may still be asked for replacements.
+    fn is_over(&self) -> bool {
+        let is_linked = matches!(self.authority, Authority::Head(_));
+        let is_on_call = is_linked && !self.is_dismissed && !self.policy.has_rung();
+        self.policy.is_over() && !(is_on_call && self.steward.has_vacancy())
+    }
+
+    fn await_pes(&mut self) -> Result<(), Abort> {
+        while !self.is_over() {
+            let kill = match &self.authority {
+                Authority::Own(director) => director.deadline(),
+                Authority::Head(_) => None,
+            };
+            let deadlines = [self.policy.deadline(), self.steward.deadline(), kill];
+            self.step(deadlines.into_iter().flatten().min())?;
+            let now = Instant::now();
+            if self.policy.deadline().is_some_and(|at| at <= now) {
                 let reader_is_slow = self.output.reader_is_slow();
                 self.handle(Event::Deadline { reader_is_slow });
             }
+            if self.steward.deadline().is_some_and(|at| at <= now) {
+                self.read_mail()?;
+            }
+            let is_ending = self.is_ending();
+            if let Authority::Own(director) = &mut self.authority {
+                let steps = if is_ending {
+                    director.stop()
+                } else {
+                    director.tick(now)
+                };
+                self.follow(steps)?;
+            }
         }
-        let status = self.policy.status(&self.node);
+        Ok(())
+    }
+
+    fn supervise(mut self) -> Result<u8, Abort> {
+        self.await_pes()?;
+        let status = self.policy.status(self.node);
+        if let Authority::Own(director) = &self.authority {
+            self.output.write(&director.last_words(status));
+        }
         let mut hurried = self.policy.was_interrupted() && status != 0;
         self.await_leftovers(&mut hurried)?;
         descendants::kill_all(&[]);
@@ -221,9 +304,11 @@ impl<'a> Supervisor<'a> {
                     self.handle(Event::Bell);
                 }
                 CHILDREN => news.child_ended = true,
+                MAIL => self.read_mail()?,
+                ORDERS => self.take_orders()?,
                 seat => {
                     if let Some(exit) = self.processes.reap(seat, &self.poller) {
-                        self.exited(seat, exit);
+                        self.exited(seat, exit)?;
                     }
                 }
             }
@@ -232,7 +317,7 @@ impl<'a> Supervisor<'a> {
         if news.child_ended {
             SignalSet::of(&[libc::SIGCHLD]).discard_pending();
             while let Some((seat, exit)) = self.processes.reap_any(&self.poller) {
-                self.exited(seat, exit);
+                self.exited(seat, exit)?;
             }
         }
         Ok(news)
@@ -244,6 +329,7 @@ impl<'a> Supervisor<'a> {
         self.processes
             .signal_all(relayed.signal, relayed.reached_group);
         let signal = relayed.signal.as_raw();
+        self.relayed.insert(signal);
         let interrupts = INTERRUPTS.contains(&signal);
         if interrupts {
             self.handle(Event::Interrupted(signal));
@@ -251,43 +337,41 @@ impl<'a> Supervisor<'a> {
         Ok(interrupts)
     }
 
-    fn exited(&mut self, seat: usize, exit: Exit) {
-        let mut judged = exit;
-        if let Some(uplink) = &mut self.uplink {
-            uplink.exited(&self.node, seat, exit);
-            // What an exit status means for the job is for the launcher to say.
-            if let Exit::Status(status) = &mut judged {
-                *status = 0;
+    fn take_orders(&mut self) -> Result<(), Abort> {
+        if let Authority::Head(uplink) = &mut self.authority {
+            for order in uplink.take_orders() {
+                self.obey(order)?;
             }
         }
-        self.handle(Event::Exited { seat, exit: judged });
-        self.node.seats()[seat].set_exited(exit.status());
+        self.share_news()
     }
 
     fn handle(&mut self, event: Event) {
-        for action in self.policy.handle(event, &self.node, Instant::now()) {
+        for action in self.policy.handle(event, self.node, Instant::now()) {
             match action {
                 // As in a shell, `| head` ends a job quietly.
                 Action::Say(Report::Killed {
                     signal: libc::SIGPIPE,
                     ..
                 }) if output::reader_is_gone() => {}
-                Action::Say(report) => match &mut self.uplink {
-                    Some(uplink) => uplink.say(report),
-                    None => self.output.write(&report::line(report.text(None))),
+                Action::Say(report) => match &mut self.authority {
+                    Authority::Head(uplink) => uplink.say(report),
+                    Authority::Own(_) => self.output.write(&report::line(report.text(None))),
                 },
                 Action::Ring => self.node.ring(),
                 Action::Terminate { seat } => self.hurry(seat, Signal::TERM),
                 Action::Kill { seat } => self.hurry(seat, Signal::KILL),
             }
         }
-        if let Some(uplink) = self.uplink.as_mut().filter(|_| self.policy.has_rung()) {
-            uplink.ended(&self.node);
+        if let Authority::Head(uplink) = &mut self.authority
+            && self.policy.has_rung()
+        {
+            uplink.ended(self.node);
         }
     }
 
     fn hurry(&mut self, seat: usize, signal: Signal) {
-        if let Some(uplink) = &mut self.uplink {
+        if let Authority::Head(uplink) = &mut self.authority {
             uplink.hurries(seat);
         }
         self.processes.signal(seat, signal);

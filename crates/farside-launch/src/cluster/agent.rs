@@ -2,9 +2,10 @@
 
 mod preparation;
 
-use super::frames::Decoder;
+use super::frames::{self, Decoder};
 use super::link::{Break, Link, Stream};
 use super::messages::{Down, Job, Share, Up};
+use super::outbox::Outbox;
 use super::uplink::Uplink;
 use crate::descendants::{self, fork, live_as};
 use crate::error::{Context, Error};
@@ -14,8 +15,8 @@ use crate::{poller, relay, supervisor};
 use farside_sys::job::Node;
 use preparation::Prepared;
 use rustix::event::{PollFd, PollFlags};
-use rustix::io::{Errno, fcntl_dupfd_cloexec, read};
-use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::io::{Errno, fcntl_dupfd_cloexec, ioctl_fionbio, read};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stdin, stdout};
 use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 use std::fs::File;
@@ -54,11 +55,6 @@ struct Agent {
     /// The head's silence means nothing: it is on this machine.
     is_local: bool,
     is_suspended: bool,
-    /// The cards of the first seats.
-    cards: Vec<Vec<u8>>,
-    /// The round of cards being collected, and the last that the launcher has heard of.
-    round: u64,
-    announced_round: u64,
 }
 
 struct Supervisor {
@@ -67,6 +63,8 @@ struct Supervisor {
     /// Closes when the supervisor exits.
     news: OwnedFd,
     inbox: Decoder,
+    orders: OwnedFd,
+    outbox: Outbox,
 }
 
 impl Supervisor {
@@ -100,9 +98,6 @@ impl Agent {
             supervisor: None,
             is_local: false,
             is_suspended: false,
-            cards: Vec::new(),
-            round: 1,
-            announced_round: 0,
         })
     }
 
@@ -116,7 +111,10 @@ impl Agent {
                     self.link.send(&Up::Failed(error));
                 }
             }
-            if let Err(error) = self.collect_cards().and_then(|()| self.hear_supervisor()) {
+            if let Some(supervisor) = &mut self.supervisor {
+                supervisor.outbox.write_to(&supervisor.orders);
+            }
+            if let Err(error) = self.hear_supervisor() {
                 self.link.send(&Up::Failed(error));
             }
             let now = Instant::now();
@@ -139,15 +137,12 @@ impl Agent {
 
     fn wait(&self) -> io::Result<()> {
         let mut fds: Vec<_> = self.link.interests().collect();
-        fds.extend(
-            self.supervisor
-                .iter()
-                .map(|s| PollFd::new(&s.news, PollFlags::IN)),
-        );
-        fds.extend(
-            self.node()
-                .map(|node| PollFd::from_borrowed_fd(node.mail(), PollFlags::IN)),
-        );
+        if let Some(supervisor) = &self.supervisor {
+            fds.push(PollFd::new(&supervisor.news, PollFlags::IN));
+            if !supervisor.outbox.is_empty() {
+                fds.push(PollFd::new(&supervisor.orders, PollFlags::OUT));
+            }
+        }
         poller::poll_for(&mut fds, self.link.lease.beat())
     }
 
@@ -160,6 +155,16 @@ impl Agent {
             Down::Describe(job) => self.job = Some(job),
             Down::Prepare(share) => self.prepare(share)?,
             Down::Start => self.start()?,
+            Down::Order(order) => {
+                if let Some(supervisor) = &mut self.supervisor {
+                    supervisor.outbox.push(frames::encode(&order).into());
+                }
+            }
+            Down::Perish => {
+                if let Some(supervisor) = &self.supervisor {
+                    kill_process(supervisor.pid, Signal::KILL).cannot("kill the supervisor")?;
+                }
+            }
             Down::Signal(signal) => {
                 self.is_suspended = signal == libc::SIGTSTP;
                 if let Some(supervisor) = &mut self.supervisor {
@@ -194,20 +199,27 @@ impl Agent {
         let prepared = self.prepared.as_ref().ok_or_else(out_of_order)?;
         let streams = open_streams(&mut self.link, prepared.output);
         let [input, output, errors] = streams.cannot("make pipes for the output")?;
-        let (signals, orders) = relay::open().cannot("make a pipe")?;
+        let (signals, relayed) = relay::open().cannot("make a pipe")?;
+        let (downlink, orders) = output::pipe().cannot("make a pipe")?;
+        ioctl_fionbio(&orders, true).cannot("make a pipe")?;
         let (news, uplink) = output::pipe().cannot("make a pipe")?;
         // SAFETY: `serve` requires one thread.
         let Some(pid) = unsafe { fork() }.cannot("start the supervisor")? else {
-            let Prepared { plan, node, .. } = self.prepared.take().expect("it was just there");
+            let Prepared {
+                plan,
+                node,
+                earlier_rounds,
+                ..
+            } = self.prepared.take().expect("it was just there");
             self.link.close_streams();
-            drop((signals, news));
+            drop((signals, news, orders));
             live_as(c"farside-node", || {
-                let mut uplink = Uplink::new(uplink.into());
+                let mut uplink = Uplink::new(uplink.into(), downlink, earlier_rounds);
                 let redirected = dup2_stdin(input)
                     .and(dup2_stdout(output))
                     .and(dup2_stderr(errors));
                 match redirected.cannot("redirect the output") {
-                    Ok(()) => supervisor::run_linked(&plan, node, orders, &mut uplink),
+                    Ok(()) => supervisor::run_linked(&plan, &node, relayed, &mut uplink),
                     Err(error) => uplink.failed(error),
                 }
                 0
@@ -218,35 +230,9 @@ impl Agent {
             signals,
             news,
             inbox: Decoder::default(),
+            orders,
+            outbox: Outbox::default(),
         });
-        Ok(())
-    }
-
-    fn collect_cards(&mut self) -> Result<(), Error> {
-        let Some(Prepared { node, .. }) = &self.prepared else {
-            return Ok(());
-        };
-        if read(node.mail(), &mut [0; 8]).is_err() {
-            return Ok(());
-        }
-        let has_joiner =
-            || (0..node.seats().len() as u32).any(|seat| node.cards_posted(seat) == self.round);
-        if self.announced_round < self.round && has_joiner() {
-            self.announced_round = self.round;
-            self.link.send(&Up::Joined(self.round));
-        }
-        while self.cards.len() < node.seats().len() {
-            let card = node.posted_card(self.cards.len() as u32, self.round);
-            let Some(card) = card.cannot("read a PE's address")? else {
-                break;
-            };
-            self.cards.push(card);
-            if self.cards.len() == node.seats().len() {
-                self.link.send(&Up::Cards(std::mem::take(&mut self.cards)));
-                self.round += 1;
-                break;
-            }
-        }
         Ok(())
     }
 
@@ -271,10 +257,10 @@ impl Agent {
         let end = waitpid(pid, WaitOptions::empty()).cannot("wait for the supervisor")?;
         if let Some(signal) = end.and_then(|(_, end)| end.terminating_signal()) {
             let text = format!("its supervisor was killed by {}", signals::describe(signal));
-            self.link
-                .send(&Up::Failed(Error::with_status(128 + signal as u8, text)));
-            self.link.flush();
+            // The survivors take the news to mean that these PEs can write no more.
             descendants::kill_all(&[]);
+            self.link
+                .send(&Up::Lost(Error::with_status(128 + signal as u8, text)));
         }
         self.link.send(&Up::Over);
         Ok(())

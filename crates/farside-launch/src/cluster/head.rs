@@ -1,36 +1,37 @@
 //! The head: it starts the agents, passes on what they have to share, and carries out the verdict.
 
 mod assignments;
+mod crashes;
+mod hosts;
 mod interruptions;
 mod news;
+mod recruiter;
 mod voice;
 
-use super::link::{Break, Parcel, Stream};
-use super::messages::{Down, Outcome, Reason};
+use super::link::{Break, Parcel};
+use super::messages::{Down, Outcome, Reason, Up};
 use super::peer::Peer;
-use super::starter::Starter;
 use super::verdict::{Action, Event, Verdict};
 use crate::error::{Context, Error};
 use crate::layout::{Route, Site};
 use crate::output::Streams;
 use crate::placement::Binding;
+use crate::policy::NO_PE;
+use crate::recovery::Director;
 use crate::signals::{Echoes, SignalSet};
 use crate::topology::Topology;
-use crate::{Options, descendants, poller, spawn};
+use crate::{Options, descendants, poller};
 use farside_sys::board::{Cause, Ending};
+use hosts::Hosts;
+use recruiter::Recruiter;
 use rustix::event::{PollFd, PollFlags};
+use std::iter;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 use voice::Voice;
 
-/// Starting a node may take this many times as long as it may later be silent.
-const START_FACTOR: u32 = 12;
-/// The link's three, and both ends of two streams of output.
-const DESCRIPTORS_PER_NODE: u64 = 7;
 /// The time for ssh or srun to exit once its link is closed.
 const FAREWELL: Duration = Duration::from_secs(2);
-/// Stands in an ending that no PE caused.
-const NO_PE: u32 = u32::MAX;
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
 
 /// Runs a job on `sites`, and gives its exit status. The `watched` signals must be blocked, and
@@ -38,6 +39,7 @@ const LONGEST_WAIT: Duration = Duration::from_millis(500);
 pub fn run(
     options: &Options,
     sites: Vec<Site>,
+    spares: Vec<Site>,
     topology: &Topology,
     watched: SignalSet,
     signal_mask: SignalSet,
@@ -48,7 +50,8 @@ pub fn run(
     if is_virtual {
         descendants::adopt_orphans().cannot("adopt the job's orphans")?;
     }
-    let status = Head::start(options, sites, topology, watched, signal_mask).and_then(Head::run);
+    let status =
+        Head::start(options, sites, spares, topology, watched, signal_mask).and_then(Head::run);
     if is_virtual {
         descendants::kill_all(&strangers);
     }
@@ -58,6 +61,9 @@ pub fn run(
 struct Head {
     peers: Vec<Peer>,
     verdict: Verdict,
+    director: Director,
+    recruiter: Recruiter,
+    hosts: Hosts,
     voice: Voice,
     watched: SignalSet,
     signals: OwnedFd,
@@ -68,8 +74,9 @@ struct Head {
     /// By node.
     cards: Vec<Option<Vec<Vec<u8>>>>,
     has_started: bool,
-    /// The PEs that may still be running.
-    alive: usize,
+    /// By node: the PEs that may still be running.
+    running: Vec<usize>,
+    has_dismissed: bool,
     was_interrupted: bool,
     /// Output that has no reader by then is dropped.
     give_up: Option<Instant>,
@@ -80,34 +87,32 @@ impl Head {
     fn start(
         options: &Options,
         sites: Vec<Site>,
+        spares: Vec<Site>,
         topology: &Topology,
         watched: SignalSet,
         signal_mask: SignalSet,
     ) -> Result<Self, Error> {
-        let job = Parcel::new(&Down::Describe(assignments::job(options, &sites)?));
-        let placement = assignments::placement(options, &sites, topology);
-        let starter = Starter::new(options.rsh.as_deref())?;
-        let (nodes, pes) = (sites.len(), sites.iter().map(|site| site.pes.len()).sum());
-        let descriptor_limit = spawn::raise_descriptor_limit(nodes, "nodes", DESCRIPTORS_PER_NODE)?;
-        let start_limit = options.node_timeout * START_FACTOR;
+        let recruiter = Recruiter::new(options, &sites, topology, signal_mask)?;
+        let hosts = Hosts::new(&sites, spares);
+        let running: Vec<usize> = sites.iter().map(|site| site.pes.len()).collect();
+        let (nodes, pes) = (sites.len(), running.iter().sum());
+        let node_of = (0..)
+            .zip(&running)
+            .flat_map(|(node, &pes)| iter::repeat_n(node, pes));
+        let names: Vec<String> = sites.iter().map(|site| site.host.name.clone()).collect();
+        let director = Director::new(node_of.collect(), &names, &options.kills);
         let mut streams = Streams::new(false, false);
         let mut peers = Vec::new();
         for (index, site) in sites.into_iter().enumerate() {
-            let share = Parcel::new(&Down::Prepare(assignments::share(index, &site, &placement)));
-            let mut peer = Peer::start(site, &starter, start_limit, signal_mask, descriptor_limit)?;
-            peer.post(&job);
-            peer.post(&share);
-            let link = peer.link.as_mut().expect("it has just started");
-            let step = "make pipes for the output";
-            let pipes = streams.open_for_node(index == 0).cannot(step)?;
-            for (stream, pipe) in [Stream::Output, Stream::Error].into_iter().zip(pipes) {
-                link.write_to(stream, pipe).cannot(step)?;
-            }
-            peers.push(peer);
+            let share = recruiter.share(index, &site);
+            peers.push(recruiter.start(site, share, streams.open_for_node(index == 0))?);
         }
         Ok(Self {
             peers,
             verdict: Verdict::default(),
+            director,
+            recruiter,
+            hosts,
             voice: Voice::new(streams.forward().cannot("forward the output")?),
             watched,
             signals: watched.descriptor().cannot("watch the job")?,
@@ -116,7 +121,8 @@ impl Head {
             bindings: options.report_bindings.then(|| vec![Binding::Unbound; pes]),
             cards: vec![None; nodes],
             has_started: false,
-            alive: pes,
+            running,
+            has_dismissed: false,
             was_interrupted: false,
             give_up: None,
             has_lost_output: false,
@@ -127,8 +133,12 @@ impl Head {
         while self.peers.iter().any(|peer| peer.link.is_some()) {
             self.step()?;
         }
+        let steps = self.director.stop();
+        self.follow(steps);
         self.judge(Event::Over);
         self.voice.speak(&self.peers);
+        let last_words = self.director.last_words(self.verdict.status());
+        self.voice.output.write(&last_words);
         let until = Instant::now() + FAREWELL;
         for peer in self.peers.drain(..) {
             peer.await_exit(until);
@@ -153,6 +163,9 @@ impl Head {
                 self.lose(index, why);
             }
         }
+        let steps = self.director.tick(now);
+        self.follow(steps);
+        self.dismiss_if_idle();
         let links = self
             .peers
             .iter()
@@ -160,7 +173,10 @@ impl Head {
             .flat_map(|peer| &peer.link);
         let roll_call = links.map(|link| link.lease.last_heard()).min();
         if let Some(roll_call) = roll_call {
-            self.judge(Event::Tick { roll_call });
+            // A crash that is yet to be conceded is a better cause than any that time could settle.
+            if !self.director.is_undecided() {
+                self.judge(Event::Tick { roll_call });
+            }
         } else {
             self.hurry_if_interrupted();
             if self.give_up.is_some_and(|at| at <= now) {
@@ -185,7 +201,11 @@ impl Head {
             .iter()
             .flat_map(|peer| &peer.link)
             .map(|link| link.lease.beat());
-        let deadlines = [self.verdict.deadline(), self.voice.deadline()]
+        let verdict = self
+            .verdict
+            .deadline()
+            .filter(|_| !self.director.is_undecided());
+        let deadlines = [verdict, self.voice.deadline(), self.director.deadline()]
             .into_iter()
             .flatten();
         let waits = deadlines.map(|at| at.saturating_duration_since(Instant::now()));
@@ -210,7 +230,12 @@ impl Head {
         let mut messages = Vec::new();
         let state = link.pump(&mut messages);
         for message in messages {
+            // The node may be given up, and even restarted, so the rest would be stale.
+            let is_last = matches!(message, Up::Failed(_) | Up::Lost(_));
             self.hear(index, message)?;
+            if is_last {
+                return Ok(());
+            }
         }
         let peer = &mut self.peers[index];
         match (state, &peer.link) {
@@ -223,12 +248,7 @@ impl Head {
 
     fn lose(&mut self, index: usize, why: Break) {
         let error = self.peers[index].lose(why);
-        self.has_lost_output = true;
-        if self.verdict.has_ended() {
-            // Its PEs may not have flushed their files, which is news even now.
-            self.voice.say(Reason::Explanation(error.line()), None);
-        }
-        self.fail(&error);
+        self.mourn(index, error);
     }
 
     fn fail(&mut self, error: &Error) {
@@ -245,6 +265,7 @@ impl Head {
     }
 
     fn judge(&mut self, event: Event) {
+        let had_ended = self.verdict.has_ended();
         for action in self.verdict.handle(event, Instant::now()) {
             match action {
                 Action::End(ending) if self.has_started => self.broadcast(&Down::End(ending)),
@@ -257,6 +278,10 @@ impl Head {
                     self.voice.say(reason, node);
                 }
             }
+        }
+        if !had_ended && self.verdict.has_ended() {
+            let steps = self.director.stop();
+            self.follow(steps);
         }
     }
 

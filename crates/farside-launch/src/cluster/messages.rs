@@ -6,6 +6,7 @@ use crate::output::Shape;
 use crate::placement::Binding;
 use crate::policy::Exit;
 use crate::program::Variables;
+use crate::recovery::{Inheritance, News, Order};
 use crate::report::Report;
 use farside_sys::board::{Cause, Ending};
 use serde::{Deserialize, Serialize};
@@ -21,8 +22,12 @@ pub enum Down {
     Describe(Box<Job>),
     /// The second. The agent answers [`Up::Ready`] or [`Up::Failed`].
     Prepare(Share),
-    /// Every node is ready.
+    /// Every node is ready, or this one is being restarted.
     Start,
+    /// For the supervisor.
+    Order(Order),
+    /// For `--kill`: the node is to lose everything at once.
+    Perish,
     Signal(i32),
     /// The address card of every PE in the job.
     Cards(Vec<Vec<u8>>),
@@ -35,6 +40,9 @@ pub enum Up {
     Ready(Vec<Binding>),
     /// The node can't do its part.
     Failed(Error),
+    /// The node has lost its supervisor, and with it its PEs and its memory.
+    Lost(Error),
+    Steward(News),
     /// One of the node's PEs has posted its card for this round.
     Joined(u64),
     /// All of them have.
@@ -47,7 +55,7 @@ pub enum Up {
 }
 
 /// What all nodes have in common.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     pub secret: [u8; 16],
     /// The name and the PEs of every node.
@@ -63,6 +71,7 @@ pub struct Job {
     pub output: Shape,
     pub tag_output: bool,
     pub silence_limit: Duration,
+    pub checkpoint_dir: Option<OsString>,
 }
 
 /// What concerns one node.
@@ -72,6 +81,10 @@ pub struct Share {
     pub placement: Placement,
     /// The node is the head's machine, where a link can't fail without closing.
     pub is_local: bool,
+    /// For a restarted node: what is known of the lost one, and the rounds of cards so far.
+    pub inheritance: Option<(Inheritance, u64)>,
+    /// The PEs of other nodes that are on its host already.
+    pub residents: u32,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -20,7 +20,8 @@ const SSH: &str = "ssh -x -T -o BatchMode=yes -o ConnectTimeout=8";
 
 /// A step of one task with all of the node's share of the allocation. Each node has its own, so
 /// that the loss of one leaves the others' lines open.
-const SRUN_FLAGS: [&str; 10] = [
+const SRUN_FLAGS: [&str; 11] = [
+    "--no-kill",
     "--nodes=1",
     "--ntasks=1",
     "--ntasks-per-node=1",

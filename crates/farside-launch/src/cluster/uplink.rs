@@ -1,17 +1,29 @@
-//! What a supervisor tells the head, through its agent.
+//! A supervisor's line to the head, through its agent.
 
-use super::frames;
+use super::frames::{self, Decoder};
 use super::messages::{Departure, Outcome, Reason, Up};
-use crate::error::Error;
+use crate::error::{Context, Error};
 use crate::policy::Exit;
+use crate::recovery::{News, Order};
 use crate::report::Report;
 use farside_sys::board::{Cause, Phase};
 use farside_sys::job::Node;
 use std::io::{PipeWriter, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::Ordering::Relaxed;
+use std::{iter, mem};
 
 pub struct Uplink {
     pipe: PipeWriter,
+    orders: OwnedFd,
+    inbox: Decoder,
+    /// The cards of the first seats.
+    cards: Vec<Vec<u8>>,
+    /// The round of cards being collected, and the last that the head has heard of.
+    round: u64,
+    announced_round: u64,
+    /// The rounds before this node's start, which its seats don't count.
+    earlier_rounds: u64,
     /// What a supervisor on its own would have printed.
     report: Option<Report>,
     has_told_ending: bool,
@@ -20,13 +32,58 @@ pub struct Uplink {
 }
 
 impl Uplink {
-    pub(super) fn new(pipe: PipeWriter) -> Self {
+    /// Reading `orders` must not block.
+    pub(super) fn new(pipe: PipeWriter, orders: OwnedFd, earlier_rounds: u64) -> Self {
         Self {
             pipe,
+            orders,
+            inbox: Decoder::default(),
+            cards: Vec::new(),
+            round: 1,
+            announced_round: 0,
+            earlier_rounds,
             report: None,
             has_told_ending: false,
             hurried: Vec::new(),
         }
+    }
+
+    pub fn orders(&self) -> BorrowedFd<'_> {
+        self.orders.as_fd()
+    }
+
+    pub fn take_orders(&mut self) -> Vec<Order> {
+        let mut buffer = [0; 16 << 10];
+        let len = rustix::io::read(&self.orders, &mut buffer).unwrap_or(0);
+        self.inbox.feed(&buffer[..len]);
+        iter::from_fn(|| self.inbox.next().ok().flatten()).collect()
+    }
+
+    pub fn tell(&mut self, news: News) {
+        self.send(&Up::Steward(news));
+    }
+
+    /// Gives what there is to [`send`](Self::send) about the PEs' address cards.
+    pub fn collect_cards(&mut self, node: &Node) -> Result<Vec<Up>, Error> {
+        let (seats, mut messages) = (node.seats(), Vec::new());
+        if self.announced_round < self.round {
+            if !(0..seats.len() as u32).any(|seat| node.cards_posted(seat) == self.round) {
+                return Ok(messages);
+            }
+            self.announced_round = self.round;
+            messages.push(Up::Joined(self.earlier_rounds + self.round));
+        }
+        while let Some(seat) = seats.get(self.cards.len()) {
+            let card = node.posted_card(self.cards.len() as u32, self.round);
+            let blank = seat.crashed.load(Relaxed).then(Vec::new);
+            let Some(card) = card.cannot("read a PE's address")?.or(blank) else {
+                return Ok(messages);
+            };
+            self.cards.push(card);
+        }
+        messages.push(Up::Cards(mem::take(&mut self.cards)));
+        self.round += 1;
+        Ok(messages)
     }
 
     pub fn failed(&mut self, error: Error) {
@@ -46,7 +103,7 @@ impl Uplink {
             pe: node.seats()[seat].pe.load(Relaxed),
             exit,
             is_unprompted: ending.is_none_or(|ending| ending.cause == Cause::Network && is_death),
-            cards_posted: node.cards_posted(seat as u32),
+            cards_posted: self.earlier_rounds + node.cards_posted(seat as u32),
             has_finalized: node.seats()[seat].phase() == Phase::Finalized,
         }));
     }
@@ -65,7 +122,7 @@ impl Uplink {
         }
     }
 
-    fn send(&mut self, message: &Up) {
+    pub fn send(&mut self, message: &Up) {
         // This fails only if the agent has died, which the supervisor is about to learn.
         let _ = self.pipe.write_all(&frames::encode(message));
     }

@@ -79,6 +79,11 @@ impl Verdict {
         Some(*until)
     }
 
+    /// The latest round of cards.
+    pub fn round(&self) -> u64 {
+        self.round
+    }
+
     pub fn has_ended(&self) -> bool {
         self.ending.is_some()
     }

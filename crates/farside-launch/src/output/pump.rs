@@ -7,43 +7,93 @@ use crate::report;
 use rustix::io::Errno;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::sync::mpsc::Receiver;
 use std::time::Instant;
 
-pub struct Stream {
-    /// Absent once the stream has ended.
-    pub reader: Option<OwnedFd>,
+/// The poller's key for the doorbell. The others are streams.
+const DOORBELL: usize = usize::MAX;
+
+/// A stream to be added.
+pub struct Inlet {
+    pub reader: OwnedFd,
     pub merger: usize,
-    pub source: usize,
+    pub tag: String,
+    pub may_prompt: bool,
+}
+
+struct Stream {
+    /// Absent once the stream has ended.
+    reader: Option<OwnedFd>,
+    merger: usize,
+    source: usize,
 }
 
 pub struct Pump {
-    /// The last holds the supervisor's messages, and its end is the end of the job.
     streams: Vec<Stream>,
+    /// The stream of the supervisor's messages, whose end is the end of the job.
+    messages: usize,
     /// Absent once the sink has failed.
     mergers: Vec<Option<Merger<Sink>>>,
+    latecomers: Receiver<Vec<Inlet>>,
+    doorbell: OwnedFd,
     poller: Poller,
     is_whole: bool,
 }
 
 impl Pump {
-    pub fn new(streams: Vec<Stream>, mergers: Vec<Merger<Sink>>) -> io::Result<Self> {
+    /// The last inlet holds the supervisor's messages. `doorbell` announces the `latecomers`.
+    pub fn new(
+        inlets: Vec<Inlet>,
+        mergers: Vec<Merger<Sink>>,
+        latecomers: Receiver<Vec<Inlet>>,
+        doorbell: OwnedFd,
+    ) -> io::Result<Self> {
         let poller = Poller::new()?;
-        for (key, reader) in streams.iter().flat_map(|stream| &stream.reader).enumerate() {
-            poller.add(reader, key)?;
-        }
-        Ok(Self {
-            streams,
+        poller.add(&doorbell, DOORBELL)?;
+        let mut pump = Self {
+            streams: Vec::new(),
+            messages: inlets.len() - 1,
             mergers: mergers.into_iter().map(Some).collect(),
+            latecomers,
+            doorbell,
             poller,
             is_whole: true,
-        })
+        };
+        inlets.into_iter().try_for_each(|inlet| pump.add(inlet))?;
+        Ok(pump)
+    }
+
+    fn add(&mut self, inlet: Inlet) -> io::Result<()> {
+        if let Some(merger) = &mut self.mergers[inlet.merger] {
+            self.poller.add(&inlet.reader, self.streams.len())?;
+            self.streams.push(Stream {
+                reader: Some(inlet.reader),
+                merger: inlet.merger,
+                source: merger.add_source(&inlet.tag, inlet.may_prompt),
+            });
+        }
+        Ok(())
+    }
+
+    fn admit_latecomers(&mut self) -> io::Result<()> {
+        // It fails only if nobody has rung.
+        let _ = rustix::io::read(&self.doorbell, &mut [0; 8]);
+        while let Ok(inlets) = self.latecomers.try_recv() {
+            inlets.into_iter().try_for_each(|inlet| self.add(inlet))?;
+        }
+        Ok(())
+    }
+
+    /// The streams of the PEs or nodes.
+    fn job_streams(&self) -> impl Iterator<Item = usize> + use<> {
+        let messages = self.messages;
+        (0..self.streams.len()).filter(move |&key| key != messages)
     }
 
     /// Says whether the output was written for as long as it had a reader.
     pub fn run(mut self) -> io::Result<bool> {
         let mut buffer = vec![0; LINE_LIMIT];
-        let messages = self.streams.len() - 1;
-        while self.streams[messages].reader.is_some() {
+        while self.streams[self.messages].reader.is_some() {
             let deadline = self
                 .mergers
                 .iter()
@@ -51,12 +101,17 @@ impl Pump {
                 .filter_map(Merger::deadline)
                 .min();
             for ready in self.poller.wait(deadline)? {
+                if ready.key == DOORBELL {
+                    self.admit_latecomers()?;
+                    continue;
+                }
                 // A PE's last words go before the news of its death.
                 while self.read(ready.key, &mut buffer) && ready.hung_up {}
             }
             self.flush();
         }
-        for key in 0..messages {
+        self.admit_latecomers()?;
+        for key in self.job_streams() {
             while self.read(key, &mut buffer) {}
             self.close(key);
         }
@@ -109,14 +164,13 @@ impl Pump {
     /// compute for nobody.
     fn abandon(&mut self, index: usize, error: &io::Error) {
         self.mergers[index] = None;
-        let messages = self.streams.len() - 1;
         if error.kind() != io::ErrorKind::BrokenPipe {
             self.is_whole = false;
             let line = report::line(format_args!("cannot write the job's output: {error}"));
-            let Stream { merger, source, .. } = self.streams[messages];
+            let Stream { merger, source, .. } = self.streams[self.messages];
             self.merge(merger, |m| m.feed(source, line.as_bytes(), Instant::now()));
         }
-        for key in 0..messages {
+        for key in self.job_streams() {
             if self.streams[key].merger == index {
                 self.close(key);
             }

@@ -200,6 +200,11 @@ impl Coordinator {
         self.pes[pe as usize].state.is_alive()
     }
 
+    /// Whether a repair has removed the PE, or left it blank.
+    pub fn is_gone(&self, pe: u32) -> bool {
+        matches!(self.pes[pe as usize].state, State::Gone(_))
+    }
+
     pub fn handle(&mut self, event: Event) -> Vec<Action> {
         if self.stage == Stage::Defeated {
             return Vec::new();

@@ -3,7 +3,7 @@
 use crate::cluster::messages::{Job, Placement, Share};
 use crate::error::{Context, Error};
 use crate::output::Shape;
-use crate::placement;
+use crate::placement::{self, Binding};
 use crate::program::Program;
 use crate::signals::{self, RELAYED, SignalSet};
 use crate::supervisor::Plan;
@@ -21,6 +21,8 @@ pub struct Prepared {
     pub plan: Plan,
     pub node: Node,
     pub output: Shape,
+    /// The rounds of cards that came before this node's start.
+    pub earlier_rounds: u64,
     _executable: Option<File>,
 }
 
@@ -55,8 +57,15 @@ impl Prepared {
             node.write_cluster(&cluster)
                 .cannot("write the job's roster")?;
         }
+        if let Some((inheritance, _)) = &share.inheritance {
+            inheritance
+                .write(&node)
+                .cannot("restore the node's journals")?;
+        }
         let bindings = match share.placement {
             Placement::Shared { bindings, .. } => bindings,
+            // The host's CPUs have been shared out already.
+            Placement::Own { .. } if share.residents > 0 => vec![Binding::Unbound; pes.len()],
             Placement::Own {
                 cpus_per_pe,
                 bind_to,
@@ -73,9 +82,12 @@ impl Prepared {
                 tag_output: job.tag_output,
                 has_terminal: false,
                 signal_mask: SignalSet::of(&[]),
+                kills: Vec::new(),
+                checkpoint_dir: job.checkpoint_dir.map(Into::into),
             },
             node,
             output: job.output,
+            earlier_rounds: share.inheritance.map_or(0, |(_, rounds)| rounds),
             _executable: executable.map(|(file, _)| file),
         })
     }
@@ -89,7 +101,10 @@ fn cluster(job: &Job, share: &Share) -> Cluster {
     let node_of: Vec<u32> = holders.collect();
     let (loopback, machine_pes, machine_cpus) = match share.placement {
         Placement::Shared { cpus, .. } => (true, node_of.len(), cpus),
-        Placement::Own { .. } => (false, nodes[share.this_node as usize].1.len(), 0),
+        Placement::Own { .. } => {
+            let own = nodes[share.this_node as usize].1.len();
+            (false, own + share.residents as usize, 0)
+        }
     };
     Cluster {
         secret: job.secret,

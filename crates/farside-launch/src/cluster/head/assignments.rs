@@ -37,6 +37,7 @@ pub fn job(options: &Options, sites: &[Site]) -> Result<Box<Job>, Error> {
         output: Shape::of_this_process(),
         tag_output: options.tag_output,
         silence_limit: options.node_timeout,
+        checkpoint_dir: options.checkpoint_dir.clone().map(Into::into),
     }))
 }
 
@@ -53,6 +54,8 @@ pub fn share(index: usize, site: &Site, whole: &Placement) -> Share {
         this_node: index as u32,
         placement,
         is_local: matches!(site.route, Route::Local | Route::Virtual),
+        inheritance: None,
+        residents: 0,
     }
 }
 

@@ -28,7 +28,7 @@ impl Head {
             self.was_interrupted = true;
             if !self.has_started {
                 self.end(128 + signal as u8, None);
-            } else if self.alive == 0 {
+            } else if self.is_idle() {
                 self.give_up = Some(Instant::now());
             }
         }
@@ -59,7 +59,7 @@ impl Head {
     /// Waits for the output to be written, and says whether all of it was.
     pub(super) fn drain_output(mut self) -> Result<bool, Error> {
         self.hurry_if_interrupted();
-        let mut output = self.voice.into_forwarder();
+        let mut output = self.voice.output;
         loop {
             let done = output.finish();
             let mut fds = [

@@ -12,32 +12,51 @@ impl Head {
     pub(super) fn hear(&mut self, index: usize, message: Up) -> Result<(), Error> {
         match message {
             Up::Ready(bindings) => self.welcome(index, bindings)?,
-            Up::Failed(error) => {
+            Up::Failed(error) if self.peers[index].is_ready || !self.has_started => {
                 let error = error.on_node(self.peers[index].name());
                 self.fail(&error);
                 self.peers[index].hang_up();
             }
-            Up::Joined(round) => self.judge(Event::Joined(round)),
-            Up::Cards(cards) => {
-                self.cards[index] = Some(cards);
-                if self.cards.iter().all(Option::is_some) {
-                    let all = self
-                        .cards
-                        .iter_mut()
-                        .filter_map(Option::take)
-                        .flatten()
-                        .collect();
-                    self.broadcast(&Down::Cards(all));
-                }
+            // Another host may do better at restarting the node.
+            Up::Failed(error) | Up::Lost(error) => {
+                let peer = &mut self.peers[index];
+                peer.hang_up();
+                let verb = if peer.is_ready {
+                    "lost"
+                } else {
+                    "cannot start"
+                };
+                let text = format!("{verb} node {}: {error}", peer.name());
+                self.mourn(index, Error::with_status(error.status(), text));
             }
+            Up::Steward(news) => self.hear_steward(index, news),
+            Up::Joined(round) => self.judge(Event::Joined(round)),
+            Up::Cards(cards) => self.gather_cards(index, cards),
             Up::Exited(departure) => {
-                self.alive = self.alive.saturating_sub(1);
+                self.running[index] = self.running[index].saturating_sub(1);
                 self.judge(Event::Exited(departure));
             }
             Up::Ended(outcome) => self.judge(Event::Ended(outcome)),
             Up::Over => self.peers[index].is_over = true,
         }
         Ok(())
+    }
+
+    fn gather_cards(&mut self, index: usize, cards: Vec<Vec<u8>>) {
+        self.cards[index] = Some(cards);
+        // Only a repair can have emptied a node before a later round.
+        let is_excused =
+            |node: usize| self.verdict.round() > 1 && self.director.is_vacant(node as u32);
+        if (0..self.cards.len()).all(|node| self.cards[node].is_some() || is_excused(node)) {
+            let nodes = self.cards.iter_mut().zip(&self.peers);
+            let all = nodes.flat_map(|(cards, peer)| {
+                cards
+                    .take()
+                    .unwrap_or_else(|| vec![Vec::new(); peer.site.pes.len()])
+            });
+            let all = all.collect();
+            self.broadcast(&Down::Cards(all));
+        }
     }
 
     /// Notes that a node is ready, and starts the job if it is the last.
@@ -54,7 +73,10 @@ impl Head {
         slots
             .zip(bindings)
             .for_each(|(slot, binding)| *slot = binding);
-        if self.verdict.has_ended() || !self.peers.iter().all(|peer| peer.is_ready) {
+        if self.has_started
+            || self.verdict.has_ended()
+            || !self.peers.iter().all(|peer| peer.is_ready)
+        {
             return Ok(());
         }
         for peer in &self.peers {

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 const DELAY: Duration = Duration::from_millis(200);
 
 pub struct Voice {
-    output: Forwarder,
+    pub output: Forwarder,
     /// Each with the node that it concerns, and the time by which it is printed.
     queue: VecDeque<(Reason, Option<usize>, Instant)>,
 }
@@ -51,9 +51,5 @@ impl Voice {
                     .write(&report::line(report.text(peer.map(Peer::name)))),
             }
         }
-    }
-
-    pub fn into_forwarder(self) -> Forwarder {
-        self.output
     }
 }
