@@ -1,0 +1,90 @@
+//! OpenSHMEM in safe Rust.
+//!
+//! A job is many copies of one program, each a *PE*. They allocate *symmetric* arrays together, and
+//! then any PE reads, writes and updates any other's copy without its help.
+//!
+//! ```
+//! use farside::op::Sum;
+//!
+//! fn main() -> farside::Result<()> {
+//!     let world = farside::init()?;
+//!     let (me, n) = (world.my_pe(), world.n_pes());
+//!
+//!     let inbox = world.alloc::<u64>(2)?;
+//!     inbox[1].put(me as u64, (me + 1) % n)?;
+//!     world.barrier()?;
+//!     assert_eq!(inbox[1].load() as usize, (me + n - 1) % n);
+//!
+//!     assert_eq!(world.reduce_value(1, Sum)?, n);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! `cargo run` runs this as one PE, and `oshrun -n 4 target/debug/ring` as four.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Allocate | [`World::alloc`], [`World::alloc_var`] |
+//! | Put and get | [`SymSlice`] and [`SymCell`], which indexing a [`Sym`] gives |
+//! | Overlap transfers with work | [`Context::scope`] |
+//! | Update atomically, or wait for a value | [`SymCell`], [`SymSlice::watch`] |
+//! | Compute on plain slices | [`World::lend`] |
+//! | Exclude other PEs | [`Lock`] |
+//! | Synchronize, broadcast, reduce and gather | [`Team`] |
+//! | Run a `#[test]` on several PEs | The module `test`, under the feature of that name |
+//!
+//! # Collective calls
+//!
+//! A call marked **Collective** must be made by every member of its team, in the same order. PEs
+//! that disagree end the job with a message that names both calls. So does a deadlock, or a panic.
+//!
+//! # Why it is safe
+//!
+//! - No reference points at memory that a peer may write. A [`SymSlice`] is only a name for its
+//!   elements, and [`World::lend`] gives real slices only while no PE can name them.
+//! - Elements are [`Pod`], so transfers that race give a mixture of their bytes, which is still a
+//!   value. Order them with barriers, signals or locks to get the value that you meant.
+//! - Dropping an array is local. Its memory is reused only after every PE has dropped it.
+//! - The library stays open until the process exits, so no handle outlives it.
+//! - Nothing relies on a destructor: [`mem::forget`](std::mem::forget) can only leak.
+
+#![deny(missing_docs)]
+
+mod atomic;
+mod boundary;
+mod collective;
+mod context;
+mod direct;
+mod error;
+mod heap;
+mod loan;
+mod lock;
+pub mod op;
+mod reduce;
+mod scope;
+mod staging;
+mod sym;
+mod team;
+#[cfg(feature = "test")]
+pub mod test;
+mod transfer;
+mod wait;
+mod world;
+
+pub use atomic::{Atomic, AtomicInteger};
+pub use bytemuck::{self, Pod, Zeroable};
+pub use context::Context;
+pub use error::{Error, ErrorKind, Result};
+pub use loan::Lend;
+pub use lock::{Lock, LockGuard};
+pub use scope::Scope;
+pub use sym::{Sym, SymCell, SymSlice, SymVar};
+pub use team::Team;
+pub use transfer::{Signal, Strides};
+pub use wait::{Cmp, Waitable, Watch};
+pub use world::{World, global_exit, init};
+
+/// Keeps other crates from implementing the traits that soundness rests on.
+mod sealed {
+    pub trait Sealed {}
+}
