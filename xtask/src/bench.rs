@@ -4,6 +4,7 @@ mod implementation;
 mod table;
 mod timings;
 
+mod checkpoint;
 mod memory;
 mod routines;
 
@@ -17,6 +18,7 @@ const SECTIONS: &[Section] = &[
     routines::CROWDED,
     routines::NETWORK,
     memory::SECTION,
+    checkpoint::SECTION,
 ];
 
 struct Section {

@@ -52,6 +52,12 @@ enum Action {
     Install(install::Options),
     /// Show the network providers, interfaces and launchers found, and which would be used
     Info,
+    /// List and verify the checkpoints that oshrun --checkpoint-dir has written
+    Checkpoints {
+        /// The folder that holds them
+        #[arg(value_name = "DIR")]
+        directory: std::path::PathBuf,
+    },
     /// Serve oshrun on one node of a job
     #[command(name = farside_launch::AGENT_SUBCOMMAND, hide = true)]
     Agent,
@@ -97,6 +103,7 @@ fn perform(action: Action) -> Result<u8> {
         Action::Fort(line) => compiler::wrap(Language::Fortran, line.arguments),
         Action::Install(options) => install::install(&options).map(|()| 0),
         Action::Info => info::print().map(|()| 0),
+        Action::Checkpoints { directory } => Ok(farside_launch::list_checkpoints(&directory)?),
         Action::Agent => Ok(farside_launch::serve()),
     }
 }

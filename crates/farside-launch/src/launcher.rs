@@ -1,5 +1,6 @@
 //! The process that the user started: it plans the job, forks the supervisor and relays signals.
 
+use crate::checkpoints::Claim;
 use crate::descendants::{self, fork, live_as};
 use crate::error::{Context, Error};
 use crate::layout::{self, Layout};
@@ -25,6 +26,15 @@ pub fn run(options: &Options) -> Result<u8, Error> {
     for kill in &options.kills {
         kill.check(pes, nodes)?;
     }
+    let claim = options
+        .checkpoint_dir
+        .as_deref()
+        .map(Claim::take)
+        .transpose()?;
+    let options = &Options {
+        claimed_dir: claim.as_ref().map(|claim| claim.directory.clone()),
+        ..options.clone()
+    };
     let watched = SignalSet::watched();
     let signal_mask = watched.block();
     let status = match layout {
@@ -36,6 +46,7 @@ pub fn run(options: &Options) -> Result<u8, Error> {
             cluster::run(options, sites, spares, &topology, watched, signal_mask)
         }
     };
+    drop(claim);
     watched.discard_pending();
     signal_mask.set_as_mask();
     status
@@ -60,7 +71,7 @@ fn plan(
         has_terminal: File::open("/dev/tty").is_ok(),
         signal_mask,
         kills: options.kills.clone(),
-        checkpoint_dir: options.checkpoint_dir.clone(),
+        checkpoint_dir: options.claimed_dir.clone(),
     })
 }
 

@@ -5,6 +5,7 @@
 //! job. Whichever of the two outlives the other kills everything that is left. On other nodes,
 //! an *agent* takes the launcher's place.
 
+mod checkpoints;
 mod cluster;
 mod descendants;
 mod error;
@@ -29,6 +30,7 @@ mod supervisor;
 mod topology;
 mod witness;
 
+pub use checkpoints::list as list_checkpoints;
 pub use cluster::{AGENT_SUBCOMMAND, describe_launcher, serve};
 pub use error::Error;
 pub use launcher::run;

@@ -83,6 +83,10 @@ pub struct Options {
     /// The program's path means nothing on other nodes, so they must be sent the file.
     #[arg(skip)]
     pub send_program: bool,
+
+    /// `checkpoint_dir`, once the launcher has claimed it.
+    #[arg(skip)]
+    pub(crate) claimed_dir: Option<crate::checkpoints::Directory>,
 }
 
 /// The argument of one `--host`. Under this name, clap takes it for one value.

@@ -2,6 +2,7 @@
 
 mod crashes;
 
+use crate::checkpoints::{Directory, Keeper};
 use crate::cluster::Uplink;
 use crate::descendants;
 use crate::error::{Context, Error};
@@ -22,7 +23,6 @@ use rustix::process::Signal;
 use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, PipeWriter};
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::PathBuf;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
@@ -53,8 +53,7 @@ pub struct Plan {
     pub signal_mask: SignalSet,
     /// On one machine only.
     pub kills: Vec<Kill>,
-    #[expect(dead_code)]
-    pub checkpoint_dir: Option<PathBuf>,
+    pub checkpoint_dir: Option<Directory>,
 }
 
 /// Why a supervisor gives up.
@@ -98,9 +97,12 @@ fn supervise_node<'a>(
     launcher: relay::Receiver,
     authority: Authority<'a>,
 ) -> Result<u8, Abort> {
+    let start_keeper = |directory| Keeper::start(node, plan.job_pes, directory);
+    let keeper = plan.checkpoint_dir.as_ref().map(start_keeper).transpose()?;
     let outcome =
         Supervisor::start(plan, node, launcher, authority).and_then(Supervisor::supervise);
     descendants::kill_all(&[]);
+    drop(keeper);
     outcome
 }
 

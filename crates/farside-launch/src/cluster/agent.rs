@@ -11,7 +11,7 @@ use crate::descendants::{self, fork, live_as};
 use crate::error::{Context, Error};
 use crate::output::{self, Shape};
 use crate::signals::{self, SignalSet};
-use crate::{poller, relay, supervisor};
+use crate::{checkpoints, poller, relay, supervisor};
 use farside_sys::job::Node;
 use preparation::Prepared;
 use rustix::event::{PollFd, PollFlags};
@@ -29,6 +29,8 @@ use std::time::{Duration, Instant};
 const FIRST_LIMIT: Duration = Duration::from_secs(60);
 /// The time for a dismissed supervisor to kill the node's processes.
 const CLEANUP: Duration = Duration::from_secs(1);
+/// Its time if it then has a checkpoint to write.
+const LAST_CHECKPOINT: Duration = Duration::from_secs(600);
 
 /// Serves the launcher that is on standard input and output, and gives the exit status. No
 /// descendant survives it.
@@ -37,8 +39,8 @@ const CLEANUP: Duration = Duration::from_secs(1);
 pub fn serve() -> u8 {
     let outcome = Agent::connect().and_then(|mut agent| {
         let outcome = agent.serve();
-        if let Some(supervisor) = agent.supervisor {
-            supervisor.dismiss();
+        if let Some(supervisor) = agent.supervisor.take() {
+            supervisor.dismiss(agent.node());
         }
         outcome
     });
@@ -70,10 +72,14 @@ struct Supervisor {
 impl Supervisor {
     /// Has the supervisor kill the node's processes, and waits for that. Whatever took the head
     /// away may be about to kill this process, so the supervisor must not be killed first.
-    fn dismiss(self) {
+    fn dismiss(self, node: Option<&Node>) {
         drop(self.signals);
-        let until = Instant::now() + CLEANUP;
-        while !poller::is_hung_up(&self.news) && Instant::now() < until {
+        let start = Instant::now();
+        let limit = match node.is_some_and(checkpoints::has_unwritten) {
+            true => LAST_CHECKPOINT,
+            false => CLEANUP,
+        };
+        while !poller::is_hung_up(&self.news) && start.elapsed() < limit {
             thread::sleep(Duration::from_millis(1));
         }
     }

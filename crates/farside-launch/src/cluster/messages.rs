@@ -1,5 +1,6 @@
 //! What the head and the agents say to each other.
 
+use crate::checkpoints::Directory;
 use crate::error::Error;
 use crate::options::BindTo;
 use crate::output::Shape;
@@ -71,7 +72,7 @@ pub struct Job {
     pub output: Shape,
     pub tag_output: bool,
     pub silence_limit: Duration,
-    pub checkpoint_dir: Option<OsString>,
+    pub checkpoint_dir: Option<Directory>,
 }
 
 /// What concerns one node.

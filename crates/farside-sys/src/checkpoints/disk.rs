@@ -3,7 +3,7 @@
 use crc32c::crc32c_append;
 use farside_proto::checkpoint::Id;
 use farside_proto::checkpoint::format::{self, Contents, Flaw, Label, TRAILER_BYTES};
-use std::ffi::OsStr;
+
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -72,9 +72,9 @@ pub fn part_name(pe: u32) -> String {
 }
 
 /// Whether [`part_name`] gives this name.
-pub fn is_part_name(name: &OsStr) -> bool {
-    let pe = || name.to_str()?.strip_prefix("pe-")?.parse().ok();
-    pe().is_some_and(|pe| *name == *part_name(pe))
+pub fn is_part_name(name: &str) -> bool {
+    let pe = name.strip_prefix("pe-").and_then(|pe| pe.parse().ok());
+    pe.is_some_and(|pe| name == part_name(pe))
 }
 
 /// The names in a directory that are text, as all of ours are.

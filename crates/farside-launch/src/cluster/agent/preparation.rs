@@ -83,7 +83,7 @@ impl Prepared {
                 has_terminal: false,
                 signal_mask: SignalSet::of(&[]),
                 kills: Vec::new(),
-                checkpoint_dir: job.checkpoint_dir.map(Into::into),
+                checkpoint_dir: job.checkpoint_dir,
             },
             node,
             output: job.output,

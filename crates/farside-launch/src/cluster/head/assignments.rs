@@ -37,7 +37,7 @@ pub fn job(options: &Options, sites: &[Site]) -> Result<Box<Job>, Error> {
         output: Shape::of_this_process(),
         tag_output: options.tag_output,
         silence_limit: options.node_timeout,
-        checkpoint_dir: options.checkpoint_dir.clone().map(Into::into),
+        checkpoint_dir: options.claimed_dir.clone(),
     }))
 }
 
