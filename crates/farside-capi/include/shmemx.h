@@ -4,4 +4,6 @@
 
 #include "shmem.h"
 
+#include "farside/x/recovery.h"
+
 #endif

@@ -1,18 +1,49 @@
 //! Where statuses become fatal errors, and C's pointers become values.
 
 use farside_core::{Error, Result, Runtime, ending, lifecycle};
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_int};
 
 /// The name of the routine that the program called. Only C makes one, from a string literal.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Routine(*const c_char);
 
+/// What a routine returns when a crash has interrupted it.
+pub trait Interrupted {
+    const RESULT: Self;
+}
+
+macro_rules! interrupted {
+    ($($type:ty = $result:expr),*) => {
+        $(impl Interrupted for $type {
+            const RESULT: Self = $result;
+        })*
+    };
+}
+
+interrupted!(() = (), bool = false, c_int = 1, u32 = 0, u64 = 0, usize = 0, *mut u8 = std::ptr::null_mut());
+
 impl Routine {
-    /// Runs `body` on the initialized runtime, and ends the job if it fails.
+    /// Runs `body` on the initialized runtime, and ends the job if it fails, unless by a crash.
     #[inline(always)]
-    pub fn run<T>(self, body: impl FnOnce(&'static Runtime) -> Result<T>) -> T {
-        self.check(lifecycle::active().and_then(body))
+    pub fn run<T: Interrupted>(self, body: impl FnOnce(&'static Runtime) -> Result<T>) -> T {
+        match lifecycle::active().and_then(body) {
+            Ok(value) => value,
+            Err(error) => self.excuse(error, T::RESULT),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    #[allow(
+        clippy::boxed_local,
+        reason = "it keeps the drop out of every entry point"
+    )]
+    fn excuse<T>(self, error: Box<Error>, result: T) -> T {
+        match *error {
+            Error::Crashed => result,
+            _ => self.fail(&error),
+        }
     }
 
     /// Like `run`, for a call that gives the program nothing to read. Exit handlers and destructors
@@ -20,7 +51,7 @@ impl Routine {
     #[inline(always)]
     pub fn perform(self, body: impl FnOnce(&'static Runtime) -> Result<()>) {
         match lifecycle::active().and_then(body) {
-            Err(error) if !ending::is_cleaning_up() => self.fail(&error),
+            Err(error) if !ending::is_cleaning_up() => self.excuse(error, ()),
             _ => {}
         }
     }

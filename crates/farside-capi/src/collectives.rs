@@ -6,7 +6,7 @@ use crate::teams;
 use farside_core::{Elements, Handle, Reduction, Result, Runtime, Strides, Team};
 use std::ffi::c_int;
 
-/// Gives 0, or 1 for `SHMEM_TEAM_INVALID`.
+/// Gives 0, or 1 for `SHMEM_TEAM_INVALID` and after an interruption.
 #[inline(always)]
 fn on_team(
     routine: Routine,
@@ -22,10 +22,15 @@ fn on_team(
 /// Likewise for a collective that moves no data.
 #[inline(always)]
 fn meet(routine: Routine, team: Handle, body: impl FnOnce(&Runtime, &Team) -> Result<()>) -> c_int {
+    let mut status = 1;
     routine.perform(|runtime| {
-        teams::find_for_collective(runtime, team)?.map_or(Ok(()), |team| body(runtime, team))
+        if let Some(team) = teams::find_for_collective(runtime, team)? {
+            body(runtime, team)?;
+            status = 0;
+        }
+        Ok(())
     });
-    (team == farside_core::INVALID).into()
+    status
 }
 
 #[unsafe(no_mangle)]

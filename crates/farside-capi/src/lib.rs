@@ -9,6 +9,7 @@ mod boundary;
 mod collectives;
 mod contexts;
 mod memory;
+mod recovery;
 mod setup;
 mod synchronization;
 mod teams;

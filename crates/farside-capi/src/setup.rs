@@ -71,7 +71,7 @@ pub unsafe extern "C" fn farside_reject(routine: Routine, cause: *const c_char) 
 /// A PE's number outlives finalization, and programs often print it afterwards.
 #[inline(always)]
 fn ever_initialized(routine: Routine) -> &'static Runtime {
-    lifecycle::created().unwrap_or_else(|| routine.run(Ok))
+    lifecycle::created().unwrap_or_else(|| routine.check(lifecycle::active()))
 }
 
 #[unsafe(no_mangle)]
@@ -86,14 +86,19 @@ pub extern "C" fn farside_n_pes(routine: Routine) -> c_int {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_pe_accessible(routine: Routine, pe: c_int) -> c_int {
-    routine.run(|runtime| Ok(runtime.world().pe_at(pe).is_some().into()))
+    routine.run(|runtime| Ok(is_accessible(runtime, pe).into()))
+}
+
+fn is_accessible(runtime: &Runtime, pe: c_int) -> bool {
+    runtime
+        .world()
+        .pe_at(pe)
+        .is_some_and(|pe| !runtime.has_crashed(pe))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_addr_accessible(routine: Routine, address: usize, pe: c_int) -> c_int {
-    routine.run(|runtime| {
-        Ok((runtime.world().pe_at(pe).is_some() && runtime.is_symmetric(address)).into())
-    })
+    routine.run(|runtime| Ok((is_accessible(runtime, pe) && runtime.is_symmetric(address)).into()))
 }
 
 #[unsafe(no_mangle)]

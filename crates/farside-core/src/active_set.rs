@@ -39,6 +39,16 @@ pub(crate) struct ActiveSets {
     all: Mutex<BTreeMap<Name, &'static ActiveSet>>,
 }
 
+impl ActiveSets {
+    /// At the start of an era.
+    pub fn forget(&self) {
+        locked(&self.all).clear();
+        self.recent
+            .iter()
+            .for_each(|recent| recent.store(std::ptr::null_mut(), Release));
+    }
+}
+
 /// The same in every process, as `DefaultHasher::new` has fixed keys.
 fn hash(key: [u64; 3]) -> u64 {
     let mut hasher = DefaultHasher::new();

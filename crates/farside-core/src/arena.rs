@@ -13,11 +13,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 /// More than the largest block, which never crosses a window's edge.
 const WINDOW: u64 = 4 << 20;
 const ALIGNMENT: usize = 128;
+const FIXED_BLOCKS: usize = 3;
 
 /// The start of the arena. The predefined teams' mailboxes follow it.
 #[repr(C, align(128))]
@@ -45,53 +46,65 @@ struct Retired {
 
 pub(crate) struct Arena {
     process: &'static Process,
-    root: usize,
-    first_free: u64,
+    /// Where this era's arena starts in the node's file, and where its root is mapped.
+    start: AtomicU64,
+    root: AtomicUsize,
+    /// The size of each block that nobody has to allocate.
+    fixed_size: u64,
+    /// By their offsets in the file.
     windows: Mutex<BTreeMap<u64, Mapping>>,
     /// Blocks that this PE allocated and has given up, by size, oldest first.
     retired: Mutex<BTreeMap<usize, VecDeque<Retired>>>,
 }
 
 impl Arena {
-    /// Opens the arena and its first two blocks, of `size` bytes, which nobody has to allocate.
-    pub fn open(process: &'static Process, size: usize) -> Result<(Self, [Block; 2])> {
-        let (offset, size) = (
-            size_of::<Root>() as u64,
-            size.next_multiple_of(ALIGNMENT) as u64,
-        );
-        let first_free = offset + 2 * size;
-        let mut arena = Self {
+    /// Opens the first era's arena. Its [fixed blocks](Self::fixed_blocks) have `size` bytes.
+    pub fn open(process: &'static Process, size: usize) -> Result<Self> {
+        let arena = Self {
             process,
-            root: 0,
-            first_free,
+            start: 0.into(),
+            root: 0.into(),
+            fixed_size: size.next_multiple_of(ALIGNMENT) as u64,
             windows: Mutex::default(),
             retired: Mutex::default(),
         };
-        arena.root = arena.block(0)?.address;
-        let blocks = [arena.block(offset)?, arena.block(offset + size)?];
-        Ok((arena, blocks))
+        arena.begin_era(0).map(|()| arena)
+    }
+
+    /// Moves to an empty arena. The old one stays mapped, for threads that a crash has interrupted.
+    pub fn begin_era(&self, era: u32) -> Result<()> {
+        locked(&self.retired).clear();
+        self.start.store(layout::arena(era).start, Relaxed);
+        self.root.store(self.block(0)?.address, Relaxed);
+        Ok(())
+    }
+
+    fn fixed_offset(&self, index: usize) -> u64 {
+        size_of::<Root>() as u64 + index as u64 * self.fixed_size
+    }
+
+    /// The blocks that nobody has to allocate.
+    pub fn fixed_blocks(&self) -> Result<[Block; FIXED_BLOCKS]> {
+        let block = |index| self.block(self.fixed_offset(index));
+        Ok([block(0)?, block(1)?, block(2)?])
     }
 
     pub fn root(&self) -> &'static Root {
         // SAFETY: the first window stays mapped, and a root is atomics that start as zeros.
-        unsafe { &*(self.root as *const Root) }
+        unsafe { &*(self.root.load(Relaxed) as *const Root) }
     }
 
     /// Maps the block that some PE of the node allocated at `offset`.
     pub fn block(&self, offset: u64) -> Result<Block> {
-        let (start, mut windows) = (offset / WINDOW * WINDOW, locked(&self.windows));
+        let start = self.start.load(Relaxed) + offset / WINDOW * WINDOW;
+        let mut windows = locked(&self.windows);
         if let std::collections::btree_map::Entry::Vacant(entry) = windows.entry(start) {
-            let window = Mapping::shared(
-                self.process.node.memory(),
-                layout::arena(0).start + start,
-                WINDOW as usize,
-                0,
-            );
+            let window = Mapping::shared(self.process.node.memory(), start, WINDOW as usize, 0);
             entry.insert(window.map_err(Error::system("map memory for a team"))?);
         }
         Ok(Block {
             offset,
-            address: windows[&start].start() + (offset - start) as usize,
+            address: windows[&start].start() + (offset % WINDOW) as usize,
         })
     }
 
@@ -104,7 +117,8 @@ impl Arena {
         }
         let size = size.next_multiple_of(ALIGNMENT) as u64;
         loop {
-            let offset = self.first_free + self.root().used.fetch_add(size, Relaxed);
+            let offset =
+                self.fixed_offset(FIXED_BLOCKS) + self.root().used.fetch_add(size, Relaxed);
             if offset / WINDOW == (offset + size - 1) / WINDOW {
                 return self.block(offset);
             }

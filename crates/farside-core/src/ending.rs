@@ -6,6 +6,7 @@
 use crate::error::{Error, Result};
 use crate::process::Process;
 use crate::{fork, lifecycle, link};
+use farside_proto::repair::Death;
 use farside_sys::board::{Cause, Ending};
 use farside_sys::crash::{self, Crash};
 use farside_sys::{process, source};
@@ -100,6 +101,23 @@ pub fn fail(routine: &str, error: &Error) -> ! {
         process::first_ready(&[process.node.bell()]);
     }
     leave(posted_status().unwrap_or(FAILURE))
+}
+
+/// Ends the job because this PE is not prepared for a `death`.
+pub(crate) fn fail_for_crash(Death { pe, status }: Death) {
+    let Some(process) = member() else { return };
+    if process.node.claim_ending(Ending {
+        cause: Cause::Mistake,
+        pe: process.pe,
+        status,
+    }) {
+        let me = process.pe;
+        let text = format!(
+            "the job can't outlive PE {pe}: PE {me} has no crash handler, and is not in shmemx_run_resilient"
+        );
+        explain(process, &text);
+        process.node.ring();
+    }
 }
 
 /// Prints a remark about the program's current line, and carries on.

@@ -95,6 +95,14 @@ pub enum Error {
     /// No PE can ever move again. One of them, the reporter, prints what all have to say.
     #[error("waits for {blocker}")]
     Deadlock { blocker: Blocker, reporter: bool },
+    /// The call's results are undefined. This is no mistake, and the program goes on.
+    #[error("was interrupted by a crash")]
+    Crashed,
+    #[error(
+        "waits for PE {0}, which has crashed, and the crash handler has not broken the waits; \
+         end it with shmemx_crash_handler_break, or repair the job first"
+    )]
+    PeerCrashed(u32),
     #[error("the job is ending")]
     Ending,
 }
@@ -103,6 +111,16 @@ impl Error {
     /// For `map_err`, with `action` completing "could not".
     pub(crate) fn system(action: &'static str) -> impl FnOnce(io::Error) -> Box<Self> {
         move |cause| Box::new(Self::System { action, cause })
+    }
+
+    /// For `map_err` on the library's own records.
+    pub(crate) fn damaged(cause: postcard::Error) -> Box<Self> {
+        Self::system("use the records kept for recovery")(io::Error::other(cause))
+    }
+
+    /// Whether this only says that another PE is dead.
+    pub(crate) fn is_death(&self) -> bool {
+        matches!(self, Self::Crashed | Self::PeerCrashed(_))
     }
 
     #[cold]

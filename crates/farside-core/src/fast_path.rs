@@ -1,6 +1,7 @@
 //! The table that inline code in programs reads. Its C twin is `farside/fast_path.h`.
 
 use crate::space::{Place, Region, Space};
+use farside_proto::members::Members;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -47,18 +48,34 @@ pub(crate) fn heap_address(globals: usize) -> usize {
 }
 
 /// Fills the table. Whatever finds no room in it is still reached through the library.
-pub(crate) fn open(space: &Space, pes: u32) {
+pub(crate) fn open(space: &Space, roll: &Members) {
     let Some((table, _)) = TABLE.get().filter(|(_, intercepted)| !intercepted()) else {
         return;
     };
     let enter = |region: usize, place: Place, size: usize| {
-        // Programs may hold on to the array, so it is made once and never freed.
-        if table.views[region].load(Relaxed) == 0 {
-            let views = (0..pes).map(|pe| space.view(place, pe).map_or(0, |view| view as usize));
-            table.views[region].store(Vec::from_iter(views).leak().as_ptr() as usize, Relaxed);
-            table.start[region].store(space.own(place) as usize, Relaxed);
-            table.size[region].store(size, Relaxed);
+        if ![0, space.own(place) as usize].contains(&table.start[region].load(Relaxed)) {
+            return;
         }
+        // Programs may hold on to the array, so it is made once and never freed. No roll grows.
+        if table.views[region].load(Relaxed) == 0 {
+            let views = Vec::from_iter(roll.iter().map(|_| AtomicUsize::new(0)));
+            table.views[region].store(views.leak().as_ptr() as usize, Relaxed);
+        }
+        // SAFETY: that is the array, with an entry for each PE of a roll at least this long.
+        let views = unsafe {
+            std::slice::from_raw_parts(
+                table.views[region].load(Relaxed) as *const AtomicUsize,
+                roll.size() as usize,
+            )
+        };
+        for (view, pe) in views.iter().zip(roll.iter()) {
+            view.store(
+                space.view(place, pe).map_or(0, |view| view as usize),
+                Relaxed,
+            );
+        }
+        table.start[region].store(space.own(place) as usize, Relaxed);
+        table.size[region].store(size, Relaxed);
     };
     enter(
         region_at(space.heap().start),
@@ -66,7 +83,7 @@ pub(crate) fn open(space: &Space, pes: u32) {
             region: Region::Heap,
             offset: 0,
         },
-        0,
+        space.allocated_pages().len(),
     );
     for segment in space.globals() {
         let usual = region_at(segment.start);
@@ -86,8 +103,8 @@ pub(crate) fn open(space: &Space, pes: u32) {
     }
     table
         .all_direct
-        .store((0..pes).all(|pe| space.is_neighbour(pe)).into(), Relaxed);
-    table.pes.store(pes as usize, Release);
+        .store(roll.iter().all(|pe| space.is_neighbour(pe)).into(), Relaxed);
+    table.pes.store(roll.size() as usize, Release);
 }
 
 pub(crate) fn set_heap_size(start: usize, size: usize) {

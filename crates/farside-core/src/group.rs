@@ -15,7 +15,6 @@ use farside_proto::members::Members;
 use farside_proto::set::Set;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-#[path = "group/invitation.rs"]
 mod invitation;
 
 /// Marks the channels on which teams are founded. Active sets and teams set a higher bit.
@@ -57,6 +56,9 @@ impl Runtime {
             .iter()
             .map(|number| world.check_number("a PE of the set", number as i32));
         let roll: Members = roll.collect::<Result<_>>()?;
+        if self.is_catching_up() {
+            return self.recreate_team(roll, 0);
+        }
         self.quiet_network()?;
         self.register_team(self.found_team(roll, set)?)
     }
@@ -93,7 +95,7 @@ impl Runtime {
     /// Collective over `parent`. Gives the PEs of each `color` a team, ordered by `key` and then as
     /// in the parent, and [`INVALID`] for a negative color.
     pub fn split_color(&self, parent: &Team, color: i32, key: i32, label: u32) -> Result<Handle> {
-        let choices = self.gather_values(parent, Call::new(Kind::Split, 0, 0), [color, key])?;
+        let choices = self.exchange_values(parent, [color, key])?;
         let mut fellows: Vec<(i32, u32)> = (0..)
             .zip(choices)
             .filter_map(|(rank, [theirs, key])| (theirs == color).then_some((key, rank)))

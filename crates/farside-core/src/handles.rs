@@ -3,6 +3,7 @@
 //! A handle is a slot's index under a serial number, so a stale or uninitialised one is refused
 //! and never followed. Looking one up takes no lock.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -11,6 +12,11 @@ pub type Handle = usize;
 
 const INDEX_BITS: u32 = 32;
 const FIRST_SEGMENT: usize = 64;
+
+/// Counts the table's insertions, from 1.
+pub fn serial_of(handle: Handle) -> u32 {
+    (handle >> INDEX_BITS) as u32
+}
 
 struct Slot<T> {
     /// 0 while the slot is free.
@@ -71,16 +77,49 @@ impl<T: Sync> Table<T> {
         ledger.used = ledger.used.max(index + 1);
         ledger.serial = ledger.serial.checked_add(1).unwrap_or(1);
         let handle = (ledger.serial as usize) << INDEX_BITS | index << 1 | usize::from(odd);
-        let (segment, offset) = Self::position(index);
+        self.fill(handle, value);
+        handle
+    }
+
+    /// The caller holds the ledger.
+    fn fill(&self, handle: Handle, value: T) {
+        let (segment, offset) = Self::position(Self::index_of(handle));
         let empty = |_| Slot {
             handle: AtomicUsize::new(0),
             value: AtomicPtr::default(),
         };
         let slot = &self.segments[segment]
             .get_or_init(|| (0..FIRST_SEGMENT << segment).map(empty).collect())[offset];
-        slot.value.store(Box::into_raw(Box::new(value)), Relaxed);
+        slot.value.store(Box::into_raw(Box::new(value)), Release);
         slot.handle.store(handle, Release);
-        handle
+    }
+
+    /// The insertions so far.
+    pub fn serial(&self) -> u32 {
+        self.ledger().serial
+    }
+
+    /// Leaves only the objects that are `kept`, and `added` under their given handles. The others
+    /// are leaked, since a thread that a crash has interrupted may still be looking at them.
+    pub fn restore(&self, kept: impl Fn(Handle) -> bool, added: Vec<(Handle, T)>, serial: u32) {
+        let mut ledger = self.ledger();
+        let handles: BTreeSet<Handle> = added.iter().map(|&(handle, _)| handle).collect();
+        for slot in (0..ledger.used).filter_map(|index| self.slot(index)) {
+            let handle = slot.handle.load(Relaxed);
+            if handle != 0 && !kept(handle) && !handles.contains(&handle) {
+                slot.handle.store(0, Release);
+            }
+        }
+        for (handle, value) in added {
+            ledger.used = ledger.used.max(Self::index_of(handle) + 1);
+            self.fill(handle, value);
+        }
+        let is_free = |&index: &usize| {
+            self.slot(index)
+                .is_none_or(|slot| slot.handle.load(Relaxed) == 0)
+        };
+        ledger.free = (0..ledger.used).rev().filter(is_free).collect();
+        ledger.serial = serial;
     }
 
     #[inline]
@@ -89,7 +128,7 @@ impl<T: Sync> Table<T> {
             .slot(Self::index_of(handle))
             .filter(|slot| handle != 0 && slot.handle.load(Acquire) == handle)?;
         // SAFETY: the value lives until `remove`, whose caller vouches that nobody is using it.
-        unsafe { slot.value.load(Relaxed).as_ref() }
+        unsafe { slot.value.load(Acquire).as_ref() }
     }
 
     /// # Safety
@@ -107,12 +146,18 @@ impl<T: Sync> Table<T> {
 
     /// The live handles whose objects satisfy `wanted`.
     pub fn find(&self, wanted: impl Fn(&T) -> bool) -> Vec<Handle> {
-        // Holding the ledger keeps other threads from removing what `wanted` is looking at.
+        let found = self.map(|handle, value| wanted(value).then_some(handle));
+        found.into_iter().flatten().collect()
+    }
+
+    /// What `look` makes of each live handle and its object.
+    pub fn map<U>(&self, look: impl Fn(Handle, &T) -> U) -> Vec<U> {
+        // Holding the ledger keeps other threads from removing what `look` is looking at.
         let ledger = self.ledger();
         let handles =
             (0..ledger.used).filter_map(|index| Some(self.slot(index)?.handle.load(Acquire)));
         handles
-            .filter(|&handle| self.get(handle).is_some_and(&wanted))
+            .filter_map(|handle| Some(look(handle, self.get(handle)?)))
             .collect()
     }
 }

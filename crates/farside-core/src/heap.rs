@@ -15,6 +15,8 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 mod budget;
+mod catch_up;
+mod records;
 
 pub(crate) use budget::Budget;
 
@@ -23,6 +25,9 @@ const WORTH_RETURNING: usize = 32 << 20;
 /// From this size, dropping pages is quicker than zeroing them, and commits nothing.
 const WORTH_DROPPING: usize = 4 << 20;
 
+/// A replacement repeats this many failed allocations as failures.
+const REMEMBERED_REFUSALS: usize = 4096;
+
 pub(crate) struct Heap {
     allocator: Allocator,
     pub budget: Budget,
@@ -30,6 +35,12 @@ pub(crate) struct Heap {
     high_water: usize,
     /// A network card may be holding on to the pages below this, so they must stay.
     pinned: usize,
+    /// The allocations so far, which number the blocks, and the numbers of those that failed.
+    allocations: u64,
+    refusals: Vec<u64>,
+    /// The collective calls so far.
+    operations: u64,
+    catch_up: catch_up::CatchUp,
 }
 
 impl Heap {
@@ -39,12 +50,16 @@ impl Heap {
             budget,
             high_water: 0,
             pinned: 0,
+            allocations: 0,
+            refusals: Vec::new(),
+            operations: 0,
+            catch_up: catch_up::CatchUp::default(),
         }
     }
 
-    fn allocate(&mut self, size: usize, alignment: usize) -> Option<Range<usize>> {
+    fn allocate(&mut self, size: usize, alignment: usize, serial: u64) -> Option<Range<usize>> {
         (self.affords(size) && alignment <= self.budget.alignment())
-            .then(|| self.allocator.allocate(size, alignment))?
+            .then(|| self.allocator.allocate(size, alignment, serial))?
     }
 
     /// The whole pages of `range` that may go back to the system, if it has `worthwhile` bytes.
@@ -74,13 +89,20 @@ impl Runtime {
             return Ok(0);
         }
         let size = usize::try_from(wanted).unwrap_or(usize::MAX);
+        if self.is_catching_up() {
+            return self.repeat_allocation(size, alignment, zeroed);
+        }
         let call = Call::new(Kind::Allocate, alignment.max(GRAIN).ilog2(), size as u64);
         let mut heap = locked(&self.heap);
         // Peers may write to the block once this PE has arrived. Unless it must be zeroed or shown to the
         // network first, the allocator works while the other PEs' flags are on their way.
         let early = self.arrive_early(call, !zeroed)?;
-        let dirty = heap.high_water;
-        let block = heap.allocate(size, alignment);
+        let (dirty, serial) = (heap.high_water, heap.allocations + 1);
+        (heap.allocations, heap.operations) = (serial, heap.operations + 1);
+        let block = heap.allocate(size, alignment, serial);
+        if block.is_none() && heap.refusals.len() < REMEMBERED_REFUSALS {
+            heap.refusals.push(serial);
+        }
         self.publish(&mut heap)?;
         if let Some(block) = block.as_ref().filter(|_| zeroed) {
             self.zero(&heap, block.start..block.end.min(dirty))?;
@@ -91,10 +113,12 @@ impl Runtime {
 
     /// Collective, unless `address` is null.
     pub fn free(&self, address: usize) -> Result<()> {
-        if address == 0 {
+        if address == 0 || self.is_catching_up() {
+            self.space.remove_scratch(address);
             return Ok(());
         }
         let mut heap = locked(&self.heap);
+        heap.operations += 1;
         let start = self.heap_offset_of(address)?;
         let call = Call::new(Kind::Free, 0, start as u64);
         let early = self.arrive_early(call, true)?;
@@ -115,14 +139,19 @@ impl Runtime {
         if size == 0 {
             return self.free(address).map(|()| 0);
         }
+        if self.is_catching_up() {
+            return self.repeat_reallocation(address, size);
+        }
         let mut heap = locked(&self.heap);
+        heap.operations += 1;
         let start = self.heap_offset_of(address)?;
         let old = heap
             .allocator
             .block(start)
             .or_else(|why| not_a_block(address, why))?;
+        let (serial, old) = (old.serial, old.range());
         let call = Call::new(Kind::Reallocate, Call::digest(start as u64), size as u64);
-        self.complete_and_meet(self.world(), call)?;
+        self.finish_barrier(None, call)?;
 
         let affordable = heap.affords(size.saturating_sub(old.len()));
         let mut new = affordable
@@ -130,7 +159,7 @@ impl Runtime {
             .flatten();
         if let Some(resized) = &new {
             self.release(&heap, resized.end..old.end)?;
-        } else if let Some(moved) = heap.allocate(size, GRAIN) {
+        } else if let Some(moved) = heap.allocate(size, GRAIN, serial) {
             let target = self.space.heap().start + moved.start;
             // SAFETY: both blocks are live and distinct, and no peer uses them between the rounds.
             unsafe {
@@ -144,7 +173,7 @@ impl Runtime {
             new = Some(moved);
         }
         self.publish(&mut heap)?;
-        self.complete_and_meet(self.world(), call)?;
+        self.finish_barrier(None, call)?;
         Ok(self.address_or_null(&heap, new, size as u128, GRAIN))
     }
 
@@ -185,17 +214,17 @@ impl Runtime {
 
     #[inline(always)]
     fn arrive_early(&self, call: Call, allowed: bool) -> Result<Option<Round<'_>>> {
-        (allowed && self.world().span.is_none())
-            .then(|| self.waiter.arrive(&self.world().mailbox, call))
-            .transpose()
+        let round = (allowed && self.world().span.is_none())
+            .then(|| self.waiter.arrive(&self.world().mailbox, call));
+        despite_crash(round.transpose())
     }
 
     #[inline(always)]
     fn finish_barrier(&self, early: Option<Round>, call: Call) -> Result<()> {
-        match early {
+        despite_crash(match early {
             Some(round) => round.complete().map(drop),
             None => self.complete_and_meet(self.world(), call),
-        }
+        })
     }
 
     fn address_or_null(
@@ -261,6 +290,16 @@ impl Runtime {
     fn release(&self, heap: &Heap, freed: Range<usize>) -> Result<()> {
         heap.droppable(&freed, WORTH_RETURNING)
             .map_or(Ok(()), |pages| self.space.discard(pages))
+    }
+}
+
+/// A crash takes only the barrier out of a call. A program that has not noticed gets its memory,
+/// and the repair gives every PE the same records.
+#[inline(always)]
+fn despite_crash<T: Default>(outcome: Result<T>) -> Result<T> {
+    match outcome {
+        Err(error) if matches!(*error, Error::Crashed) => Ok(T::default()),
+        outcome => outcome,
     }
 }
 

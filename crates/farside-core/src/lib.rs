@@ -6,11 +6,13 @@
 
 mod active_set;
 mod arena;
+mod checkpoint;
 mod collective;
 pub mod ending;
 mod error;
 mod fast_path;
 mod fork;
+mod group;
 mod handles;
 mod heap;
 pub mod lifecycle;
@@ -19,6 +21,7 @@ mod lock;
 mod mailbox;
 mod objects;
 mod process;
+pub mod recovery;
 mod rma;
 mod runtime;
 mod settings;

@@ -6,7 +6,7 @@ use crate::link::Link;
 use crate::mailbox::Kind;
 use crate::process::Process;
 use crate::runtime::Runtime;
-use crate::{ending, fork, link};
+use crate::{ending, fork, link, recovery};
 use farside_sys::board::Phase;
 use farside_sys::threads::{adopting_threads, spawn_helper};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -68,7 +68,8 @@ pub fn initialize() -> Result<&'static Runtime> {
     let mut depth = locked(&DEPTH);
     if *depth == 0 {
         let process = adopting_threads(Process::join)?;
-        process.seat().set_phase(Phase::Running);
+        recovery::prepare(process);
+        enter_phase(process, Phase::Running)?;
         let runtime = match created() {
             Some(runtime) => adopting_threads(|| runtime.reopen()).map(|()| runtime)?,
             None => {
@@ -77,8 +78,10 @@ pub fn initialize() -> Result<&'static Runtime> {
                 RUNTIME.get_or_init(|| runtime)
             }
         };
-        runtime.open();
+        runtime.open_fast_path();
+        runtime.introduce();
         ACTIVE.store(std::ptr::from_ref(runtime).cast_mut(), Release);
+        runtime.start_recovery()?;
     }
     *depth += 1;
     active()
@@ -99,17 +102,26 @@ pub fn initialize_until_exit() -> Result<()> {
 pub unsafe fn finalize() -> Result<()> {
     let runtime = active()?;
     let mut depth = locked(&DEPTH);
-    runtime.last_barrier(Kind::Finalize)?;
     *depth -= 1;
-    if *depth == 0 {
-        deactivate();
-        FINALIZE_AT_EXIT.store(false, Relaxed);
-        // SAFETY: passed on from the caller.
-        unsafe { runtime.destroy_objects()? };
-        runtime.close()?;
-        runtime.process.seat().set_phase(Phase::Finalized);
+    if *depth > 0 {
+        return runtime.nested_finalization();
     }
-    Ok(())
+    runtime.check_restored()?;
+    runtime.part_despite_crashes(|| {
+        runtime.last_barrier(Kind::Finalize)?;
+        runtime.close_network()
+    })?;
+    deactivate();
+    FINALIZE_AT_EXIT.store(false, Relaxed);
+    // SAFETY: passed on from the caller.
+    unsafe { runtime.destroy_objects()? };
+    runtime.close()?;
+    enter_phase(runtime.process, Phase::Finalized)
+}
+
+fn enter_phase(process: &Process, phase: Phase) -> Result<()> {
+    process.seat().set_phase(phase);
+    process.tell_supervisor()
 }
 
 /// The runtime, if the program is exiting while initialized and can still communicate.
@@ -127,8 +139,8 @@ pub(crate) fn finalize_at_exit() -> Result<()> {
         .then(active_at_exit)
         .flatten()
     {
-        runtime.last_barrier(Kind::Finalize)?;
-        runtime.process.seat().set_phase(Phase::Finalized);
+        runtime.part_despite_crashes(|| runtime.last_barrier(Kind::Finalize))?;
+        enter_phase(runtime.process, Phase::Finalized)?;
     }
     Ok(())
 }
@@ -136,9 +148,11 @@ pub(crate) fn finalize_at_exit() -> Result<()> {
 /// Across nodes a PE's memory leaves with it, so one that has not finalized waits for the others.
 pub(crate) fn leave_network_at_exit() -> Result<()> {
     if let Some(runtime) = link::current().and_then(|_| active_at_exit()) {
-        runtime.last_barrier(Kind::Exit)?;
-        runtime.close_network()?;
-        runtime.process.seat().set_phase(Phase::Finalized);
+        runtime.part_despite_crashes(|| {
+            runtime.last_barrier(Kind::Exit)?;
+            runtime.close_network()
+        })?;
+        enter_phase(runtime.process, Phase::Finalized)?;
     }
     Ok(())
 }

@@ -1,22 +1,23 @@
 //! The way to the PEs of other nodes.
 
 use crate::error::{Error, Result};
-use crate::heap::Budget;
 use crate::process::Process;
-use crate::settings::Settings;
-use crate::space::{Place, Region, Space};
+use crate::recovery::{self, Vote};
+use crate::space::{Place, Region};
 use crate::wait::{Blocker, Condition, Waiter};
-use bytemuck::{Pod, Zeroable};
-use farside_net::{Address, Config, HEAP, Interrupted, Network, Wait};
-use farside_sys::limits;
+use farside_net::{Address, HEAP, Interrupted, Network, Wait};
 use farside_sys::roster::Cluster;
 use std::cell::Cell;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::{Arc, Mutex};
 
 mod control;
+mod opening;
 mod transfers;
+
+pub(crate) use control::{Impatient, VOTE};
+pub(crate) use opening::{Opening, open};
 
 /// Null on one node, and while the library is finalized.
 static CURRENT: AtomicPtr<Link> = AtomicPtr::new(std::ptr::null_mut());
@@ -30,17 +31,8 @@ pub(crate) struct Link {
     process: &'static Process,
     /// Where each segment of globals starts, from the first one's start.
     segments: Box<[usize]>,
-    /// The locks that this PE holds on other nodes.
-    pub locks: Mutex<Vec<Place>>,
+    pub vote: Arc<Vote>,
     canvass: Mutex<control::Canvass>,
-}
-
-/// What a PE tells all others, ahead of its network address.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Greeting {
-    image: u64,
-    budget: Budget,
 }
 
 #[inline(always)]
@@ -49,99 +41,19 @@ pub(crate) fn current() -> Option<&'static Link> {
     unsafe { CURRENT.load(Acquire).as_ref() }
 }
 
-/// Collective. Joins the job's nodes if there are several, and gives the budget that all can keep.
-pub(crate) fn open(
-    process: &'static Process,
-    space: &Space,
-    settings: &Settings,
-    budget: Budget,
-) -> Result<Budget> {
-    let Some(cluster) = &process.cluster else {
-        return Ok(budget);
-    };
-    let closed = CLOSED.swap(std::ptr::null_mut(), AcqRel);
-    if !closed.is_null() {
-        // SAFETY: it came from a box, and no call may span a finalization and the next initialization.
-        drop(unsafe { Box::from_raw(closed) });
-    }
-    // On TCP each peer takes a socket, and briefly two. The rest are the program's.
-    limits::allow_descriptors(2 * u64::from(process.pes) + 512);
-    let mut options = settings.network.clone();
-    if cluster.loopback {
-        options.interface = Some("lo".to_owned());
-    }
-    let ranges = [space.heap()]
-        .into_iter()
-        .chain(space.globals().iter().cloned());
-    let config = Config {
-        pe: process.pe as usize,
-        pes: process.pes as usize,
-        secret: u128::from_ne_bytes(cluster.secret),
-        regions: ranges
-            .map(|range| farside_net::Region {
-                start: range.start as _,
-                len: range.len(),
-                writable: true,
-            })
-            .collect(),
-        options,
-        // Whoever waits for the network sleeps on it, or naps.
-        on_activity: Box::new(|| ()),
-    };
-    let refusal = |error| {
-        let node = &cluster.names[cluster.this_node as usize];
-        Error::Start(format!("on node {node}: {error}"))
-    };
-    // SAFETY: the runtime, which owns the space, lives for good.
-    let network = unsafe { Network::open(config) }.map_err(refusal)?;
-    control::serve(&network, process);
-
-    let mine = Greeting {
-        image: process.image.digest(),
-        budget,
-    };
-    let cards = process.exchange_cards(&[bytemuck::bytes_of(&mine), network.card()].concat())?;
-    let (mut budget, mut addresses) = (budget, Vec::new());
-    for (pe, card) in cards.iter().enumerate() {
-        let card = card.split_at_checked(size_of::<Greeting>());
-        let card = card.map(|(greeting, address)| {
-            (bytemuck::pod_read_unaligned::<Greeting>(greeting), address)
-        });
-        let Some((theirs, address)) = card.filter(|(theirs, _)| theirs.image == mine.image) else {
-            let [here, there] = [process.pe, pe as u32].map(|pe| node_name(cluster, pe));
-            let cause = format!("nodes {here} and {there} (PE {pe}) run different executables");
-            return Err(Error::Start(format!(
-                "{cause}, so their global variables are not symmetric"
-            ))
-            .into());
-        };
-        budget = budget.least(theirs.budget);
-        addresses.push(address);
-    }
-    network.connect(&addresses).map_err(refusal)?;
-
-    let segments = space
-        .globals()
-        .iter()
-        .map(|segment| segment.start - space.globals()[0].start)
-        .collect();
-    let link = Link {
-        network,
-        cluster,
-        process,
-        segments,
-        locks: Mutex::default(),
-        canvass: Mutex::new(control::Canvass::new(cluster)),
-    };
-    CURRENT.store(Box::into_raw(Box::new(link)), Release);
-    Ok(budget)
-}
-
 /// Collective, after a barrier. Frees the network's endpoint, buffers and thread.
 pub(crate) fn close(waiter: &Waiter) -> Result<()> {
     let closed = current().map_or(Ok(()), |link| link.call(waiter, Network::close));
     CLOSED.store(CURRENT.swap(std::ptr::null_mut(), AcqRel), Release);
     closed
+}
+
+/// Frees the endpoint with no goodbye. The link stays, for threads that a crash has interrupted.
+pub(crate) fn shut() {
+    // SAFETY: the pointer is null or came from a box, which is now leaked.
+    if let Some(link) = unsafe { CURRENT.swap(std::ptr::null_mut(), AcqRel).as_ref() } {
+        link.network.shut();
+    }
 }
 
 fn node_name(cluster: &Cluster, pe: u32) -> &str {
@@ -179,8 +91,45 @@ impl Link {
         })
     }
 
+    /// Like [`call`](Self::call), for an ordering that a death must not leave undone for the living.
+    #[inline(always)]
+    pub fn complete(
+        &self,
+        waiter: &Waiter,
+        body: impl Fn(&Network, &dyn Wait) -> farside_net::Result<()>,
+    ) -> Result<()> {
+        loop {
+            match self.call(waiter, &body) {
+                Err(error) if error.is_death() && self.is_current() => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn is_current(&self) -> bool {
+        current().is_some_and(|link| std::ptr::eq(link, self))
+    }
+
+    /// For the listener, once the launcher has declared these PEs dead.
+    pub fn abandon(&self, pes: &[u32]) {
+        pes.iter().for_each(|&pe| self.network.abandon(pe as usize));
+        self.vote.on_deaths(pes);
+        self.restart_canvass();
+    }
+
+    /// In a job that may survive a lost PE, this first waits to hear whether it is dead.
     #[cold]
     pub fn explain(&self, error: farside_net::Error) -> Box<Error> {
+        match error {
+            farside_net::Error::Peer { pe, .. } if recovery::await_verdict(pe as u32) => {
+                return Box::new(match recovery::is_broken() {
+                    true => Error::Crashed,
+                    false => Error::PeerCrashed(pe as u32),
+                });
+            }
+            _ if !self.is_current() && recovery::is_troubled() => return Box::new(Error::Crashed),
+            _ => {}
+        }
         Box::new(Error::Network(match error {
             farside_net::Error::Peer { pe, cause } => {
                 format!(
@@ -200,6 +149,17 @@ impl Link {
             provider.name,
             provider.interface
         )
+    }
+
+    pub fn place(&self, Address { region, offset }: Address) -> Place {
+        let (region, start) = match region.checked_sub(HEAP + 1) {
+            Some(segment) => (Region::Globals, self.segments[usize::from(segment)]),
+            None => (Region::Heap, 0),
+        };
+        Place {
+            region,
+            offset: start + offset as usize,
+        }
     }
 
     /// The network's name for a place in the heap or the globals.

@@ -5,13 +5,16 @@
 
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
-use crate::link;
 use crate::runtime::Runtime;
 use crate::space::{Access, Place};
 use crate::wait::{Bed, Blocker, Condition};
-use farside_sys::word::Operation;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use crate::{link, recovery};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+mod list;
+
+use list::Listing;
 
 #[repr(C)]
 struct Counters {
@@ -23,39 +26,26 @@ struct Counters {
 struct Lock<'a> {
     runtime: &'a Runtime,
     counters: &'a Counters,
-    /// Nonzero, and the same on every PE.
-    name: u64,
+    place: Place,
 }
 
 impl Lock<'_> {
     /// Each ticket has its own bed, so that a release wakes only the next in line.
     fn bed(&self, ticket: u32) -> &'static Bed {
         let beds = &self.runtime.arena.root().lock_beds;
-        &beds[(self.name / 8 + u64::from(ticket)) as usize % beds.len()]
+        &beds[(self.place.offset / 8 + ticket as usize) % beds.len()]
     }
 
-    /// Where a PE notes that it holds this lock. A clash only makes a message less exact.
-    fn note<'s>(&self, seat: &'s farside_sys::board::Seat) -> &'s AtomicU64 {
-        &seat.locks[(self.name / 8) as usize % seat.locks.len()]
-    }
-
-    fn set_held(&self, held: bool) {
-        self.note(self.runtime.process.seat())
-            .store(if held { self.name } else { 0 }, Relaxed);
-    }
-
-    /// Returns false if the lock is free, or known to be another PE's.
+    /// Returns false if the lock is free.
     #[inline(always)]
     fn release(&self) -> bool {
         let (ticket, next) = (
             self.counters.serving.load(Relaxed),
             self.counters.next.load(Relaxed),
         );
-        let is_noted = self.note(self.runtime.process.seat()).load(Relaxed) == self.name;
-        if ticket == next || !is_noted && self.holder().is_some() {
+        if ticket == next {
             return false;
         }
-        self.set_held(false);
         let successor = ticket.wrapping_add(1);
         self.counters.serving.store(successor, Release);
         self.bed(successor).wake();
@@ -70,11 +60,7 @@ impl Lock<'_> {
     }
 
     fn holder(&self) -> Option<u32> {
-        let seats = self.runtime.process.node.seats();
-        seats
-            .iter()
-            .find(|seat| self.note(seat).load(Relaxed) == self.name)
-            .map(|seat| seat.pe.load(Relaxed))
+        self.runtime.holder_of(self.place)
     }
 }
 
@@ -112,7 +98,7 @@ impl Condition for Attempt<'_> {
         let ticket = serving.load(Acquire);
         next.load(Relaxed) == ticket
             && next
-                .compare_exchange(ticket, ticket.wrapping_add(1), Acquire, Relaxed)
+                .compare_exchange(ticket, ticket.wrapping_add(1), AcqRel, Relaxed)
                 .is_ok()
     }
 
@@ -126,66 +112,106 @@ impl Condition for Attempt<'_> {
 /// Where a lock's counters are.
 enum Home<'a> {
     Here(Lock<'a>),
-    Afar(Place, u32),
+    Afar(u32),
 }
 
 impl Runtime {
     #[inline(always)]
-    fn lock_at(&self, address: usize) -> Result<Home<'_>> {
-        let place =
-            self.space
-                .locate_word("lock", address, size_of::<Counters>(), Access::Write)?;
+    fn locate_lock(&self, address: usize) -> Result<Place> {
+        self.space
+            .locate_word("lock", address, size_of::<Counters>(), Access::Write)
+    }
+
+    #[inline(always)]
+    fn home_of(&self, place: Place) -> Home<'_> {
         // Spreading the homes spreads the traffic of an array of locks.
-        let home = (place.offset / size_of::<Counters>()) as u32 % self.n_pes();
-        let Some(counters) = self.space.view(place, home) else {
-            return Ok(Home::Afar(place, home));
-        };
-        // SAFETY: the place is checked, and the standard keeps programs away from a lock in use.
-        let counters = unsafe { &*counters.cast::<Counters>() };
-        Ok(Home::Here(Lock {
-            runtime: self,
-            counters,
-            name: place.encode() | 1,
-        }))
+        let world = self.world();
+        let home = world.pe((place.offset / size_of::<Counters>()) as u32 % world.size());
+        match self.space.mapped(place, home) {
+            Some(counters) => Home::Here(Lock {
+                runtime: self,
+                // SAFETY: the place is checked, and the standard keeps programs away from a lock in use.
+                counters: unsafe { &*counters.cast::<Counters>() },
+                place,
+            }),
+            None => Home::Afar(home),
+        }
+    }
+
+    /// Whether a call on a lock has nothing to do but to succeed.
+    #[inline(always)]
+    fn is_excused(&self) -> Result<bool> {
+        match recovery::is_troubled() {
+            true if self.is_catching_up() => Ok(true),
+            true if recovery::is_broken() => Err(Error::Crashed.into()),
+            _ => Ok(false),
+        }
     }
 
     pub fn set_lock(&self, address: usize) -> Result<()> {
-        match self.lock_at(address)? {
-            Home::Here(lock) => {
-                let ticket = lock.counters.next.fetch_add(1, Relaxed);
-                self.waiter.wait(&mut Turn { lock, ticket })?;
-                lock.set_held(true);
-                Ok(())
-            }
-            Home::Afar(place, home) => self.set_lock_afar(place, home),
+        let place = self.locate_lock(address)?;
+        if self.is_excused()? {
+            return Ok(());
         }
+        let listing = Listing::new(self.process.seat(), place);
+        match self.home_of(place) {
+            Home::Here(lock) => {
+                let ticket = lock.counters.next.fetch_add(1, Release);
+                self.waiter.wait(&mut Turn { lock, ticket })?;
+            }
+            Home::Afar(home) => self.set_lock_afar(place, home)?,
+        }
+        listing.hold();
+        Ok(())
     }
 
     /// Takes the lock if it is free, and says whether it did.
     pub fn try_lock(&self, address: usize) -> Result<bool> {
-        match self.lock_at(address)? {
-            Home::Here(lock) => {
-                let taken = self.waiter.poll(&mut Attempt(lock))?;
-                if taken {
-                    lock.set_held(true);
-                }
-                Ok(taken)
-            }
-            Home::Afar(place, home) => self.try_lock_afar(place, home),
+        let place = self.locate_lock(address)?;
+        if self.is_excused()? {
+            return Ok(true);
+        }
+        let listing = Listing::new(self.process.seat(), place);
+        let taken = self.attempt_lock(place)?;
+        if taken {
+            listing.hold();
+        } else {
+            listing.remove();
+        }
+        Ok(taken)
+    }
+
+    fn attempt_lock(&self, place: Place) -> Result<bool> {
+        match self.home_of(place) {
+            Home::Here(lock) => self.waiter.poll(&mut Attempt(lock)),
+            Home::Afar(home) => self.try_lock_afar(place, home),
         }
     }
 
     /// Completes this PE's operations, and passes the lock on.
     pub fn clear_lock(&self, address: usize) -> Result<()> {
-        let was_held = match self.lock_at(address)? {
+        if self.release_lock(self.locate_lock(address)?)? || self.is_excused()? {
+            return Ok(());
+        }
+        Error::argument(format!("the lock ({address:#x}) is not held by this PE"))
+    }
+
+    /// Says whether this PE held it.
+    #[inline(always)]
+    fn release_lock(&self, place: Place) -> Result<bool> {
+        let Some(listing) = Listing::of_held(self.process.seat(), place) else {
+            return Ok(false);
+        };
+        listing.let_go();
+        let was_held = match self.home_of(place) {
+            Home::Here(lock) if !listing.is_certain() && lock.holder().is_some() => false,
             Home::Here(lock) => self.quiet_network().map(|()| lock.release())?,
-            Home::Afar(place, home) => self.clear_lock_afar(place, home)?,
+            Home::Afar(home) => self.clear_lock_afar(place, home)?,
         };
         if was_held {
-            Ok(())
-        } else {
-            Error::argument(format!("the lock ({address:#x}) is not held by this PE"))
+            listing.remove();
         }
+        Ok(was_held)
     }
 
     #[inline(never)]
@@ -194,39 +220,31 @@ impl Runtime {
         link.call_awaiting(&self.waiter, blocker, |network, wait| {
             network.acquire(home as usize, link.address(place), wait)
         })?;
-        locked(&link.locks).push(place);
+        locked(&self.locks_afar).push(place);
         Ok(())
     }
 
     #[inline(never)]
     fn try_lock_afar(&self, place: Place, home: u32) -> Result<bool> {
-        let apply =
-            |operation| self.fetch_atomic_afar(operation, place, size_of::<Counters>(), home);
-        let expected = apply(Operation::Fetch)?;
-        let is_free = expected >> 32 == expected & u64::from(u32::MAX);
-        let taken = is_free
-            && apply(Operation::CompareSwap {
-                expected,
-                value: expected.wrapping_add(1 << 32),
-            })? == expected;
-        if taken {
-            locked(&self.link()?.locks).push(place);
-        }
+        let link = self.link()?;
+        let taken = link.call(&self.waiter, |network, wait| {
+            network.try_acquire(home as usize, link.address(place), wait)
+        })?;
+        locked(&self.locks_afar).extend(taken.then_some(place));
         Ok(taken)
     }
 
     #[inline(never)]
     fn clear_lock_afar(&self, place: Place, home: u32) -> Result<bool> {
-        let link = self.link()?;
-        let mut locks = locked(&link.locks);
+        let mut locks = locked(&self.locks_afar);
         let Some(index) = locks.iter().position(|&held| held == place) else {
             return Ok(false);
         };
         locks.swap_remove(index);
         drop(locks);
         // This completes the earlier operations too.
-        link.call(&self.waiter, |network, wait| {
-            network.release(home as usize, link.address(place), wait)
+        self.afar(place, home, |network, at, wait| {
+            network.release(home as usize, at, wait)
         })?;
         Ok(true)
     }

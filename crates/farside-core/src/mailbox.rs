@@ -8,12 +8,14 @@
 use crate::arena::{Arena, Block};
 use crate::error::{Error, Result};
 
+use crate::recovery;
 use crate::wait::{Bed, Blocker, Condition, Waiter};
 use farside_proto::members::Members;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 mod call;
+mod survivors;
 
 pub use call::Mismatch;
 pub(crate) use call::{Call, Kind};
@@ -22,7 +24,7 @@ pub(crate) use call::{Call, Kind};
 pub(crate) struct Header {
     bed: Bed,
     departures: AtomicU32,
-    /// For an active set: what identifies it, and the next mailbox in its hash chain.
+    /// For a mailbox in the node's directory: what identifies it, and the next mailbox in its hash chain.
     pub key: [AtomicU64; 3],
     pub next: AtomicU64,
 }
@@ -92,6 +94,11 @@ impl Mailbox {
         size_of::<Header>() + 2 * size as usize * Self::slot_size(size)
     }
 
+    /// Enough for any team of at most this size, though smaller ones have larger slots.
+    pub fn bytes_for_up_to(size: u32) -> usize {
+        (1..=size).map(Self::bytes_for).fold(0, usize::max)
+    }
+
     /// The most bytes that travel with a flag.
     pub fn capacity(&self) -> usize {
         self.slot_size - size_of::<Slot>()
@@ -124,6 +131,10 @@ impl Mailbox {
 
     /// Gives the mailbox up. Its first member allocated it, and reuses it once all have left.
     pub fn leave(&self, arena: &Arena) {
+        // One in the directory stays there until the era ends.
+        if self.header().key.iter().any(|word| word.load(Relaxed) != 0) {
+            return;
+        }
         let departures = &self.header().departures;
         if self.rank == 0 {
             arena.retire(
@@ -180,6 +191,10 @@ impl Waiter {
         call: Call,
         fill: impl FnOnce(*mut u8),
     ) -> Result<Round<'a>> {
+        // A PE that had given up a round and went on would overwrite what others are reading.
+        if recovery::is_broken() {
+            return Err(Error::Crashed.into());
+        }
         if mailbox.busy.load(Relaxed) {
             return Error::argument(
                 "another thread of this PE is in a collective on the same team",

@@ -5,6 +5,11 @@ use crate::error::{Error, Result};
 use crate::handles::{Handle, Table};
 use crate::runtime::Runtime;
 use crate::team::Team;
+use std::sync::Mutex;
+
+mod journal;
+
+pub(crate) use journal::Entry;
 
 /// No team, and no context.
 pub const INVALID: Handle = 0;
@@ -17,6 +22,7 @@ pub(crate) struct Objects {
     pub teams: Table<Team>,
     /// All contexts share the PE's one stream of operations, so each is only its team's handle.
     pub contexts: Table<Handle>,
+    diary: Mutex<journal::Diary>,
 }
 
 #[cold]
@@ -43,7 +49,9 @@ impl Runtime {
 
     /// Gives a new team its handle, which is even.
     pub(crate) fn register_team(&self, team: Team) -> Result<Handle> {
-        Ok(self.objects.teams.insert(team, false))
+        let plan = team.plan.clone();
+        let handle = self.objects.teams.insert(team, false);
+        self.write_down(&Entry::Team(handle, plan)).map(|()| handle)
     }
 
     /// Gives up a team and its contexts. Every member must, but none waits for the others.
@@ -56,6 +64,7 @@ impl Runtime {
             TEAM_WORLD | TEAM_SHARED => {
                 return Error::argument("a predefined team can't be destroyed");
             }
+            _ if self.is_catching_up() => return Ok(()),
             _ => {}
         }
         // SAFETY: passed on from the caller.
@@ -65,7 +74,9 @@ impl Runtime {
         for context in self.objects.contexts.find(|&team| team == handle) {
             // SAFETY: passed on from the caller.
             unsafe { self.objects.contexts.remove(context) };
+            self.write_down(&Entry::ContextGone(context))?;
         }
+        self.write_down(&Entry::TeamGone(handle))?;
         team.mailbox.leave(&self.arena);
         self.quiet()
     }
@@ -87,10 +98,16 @@ impl Runtime {
 
     /// The handle is odd if the context numbers PEs as the world does.
     pub fn create_context(&self, team: Handle) -> Result<Handle> {
-        Ok(match self.team(team)? {
-            Some(_) => self.objects.contexts.insert(team, team == TEAM_WORLD),
-            None => INVALID,
-        })
+        let is_odd = team == TEAM_WORLD;
+        match self.team(team)? {
+            None => Ok(INVALID),
+            Some(_) if self.is_catching_up() => Ok(self.recreate_context(team, is_odd)),
+            Some(_) => {
+                let context = self.objects.contexts.insert(team, is_odd);
+                self.write_down(&Entry::Context(context, team))
+                    .map(|()| context)
+            }
+        }
     }
 
     pub fn team_of_context(&self, context: Handle) -> Result<Handle> {
@@ -108,9 +125,10 @@ impl Runtime {
         if context == DEFAULT_CONTEXT {
             return Error::argument("SHMEM_CTX_DEFAULT can't be destroyed");
         }
-        if self.team_of_context(context)? != INVALID {
+        if self.team_of_context(context)? != INVALID && !self.is_catching_up() {
             // SAFETY: passed on from the caller.
             unsafe { self.objects.contexts.remove(context) };
+            self.write_down(&Entry::ContextGone(context))?;
             self.quiet()?;
         }
         Ok(())

@@ -18,8 +18,6 @@ use std::time::Duration;
 
 mod departure;
 mod foreign;
-#[path = "group.rs"]
-mod group;
 
 static PROCESS: OnceLock<std::result::Result<Process, String>> = OnceLock::new();
 /// Set when the library loads, if a launcher other than `oshrun` started the process.
@@ -204,6 +202,21 @@ impl Process {
         let first = layout::GLOBALS + u64::from(self.index) * span.len() as u64;
         segments_from(&self.image, first)
             .filter(|_| self.node.seats().len() > 1 && self.refusal.is_none())
+    }
+
+    pub fn is_replacement(&self) -> bool {
+        self.node.incarnation(self.index) > 1
+    }
+
+    /// Makes the supervisor, if there is one, look at this PE's seat.
+    pub fn tell_supervisor(&self) -> Result<()> {
+        match self.is_supervised() {
+            true => self
+                .node
+                .send_mail()
+                .map_err(Error::system("write to the supervisor")),
+            false => Ok(()),
+        }
     }
 
     /// Whether `oshrun` started this PE.

@@ -268,7 +268,7 @@ impl Runtime {
     #[inline]
     pub fn fence(&self) -> Result<()> {
         fence(Release);
-        link::current().map_or(Ok(()), |link| link.call(&self.waiter, Network::fence))
+        link::current().map_or(Ok(()), |link| link.complete(&self.waiter, Network::fence))
     }
 
     /// Completes every operation so far.
@@ -287,7 +287,7 @@ impl Runtime {
             .map(|&pe| pe as usize)
             .collect();
         link::current().map_or(Ok(()), |link| {
-            link.call(&self.waiter, |network, wait| network.quiet_pes(&afar, wait))
+            link.complete(&self.waiter, |network, wait| network.quiet_pes(&afar, wait))
         })
     }
 }
@@ -372,6 +372,6 @@ impl Runtime {
 
     #[inline(always)]
     pub(crate) fn quiet_network(&self) -> Result<()> {
-        link::current().map_or(Ok(()), |link| link.call(&self.waiter, Network::quiet))
+        link::current().map_or(Ok(()), |link| link.complete(&self.waiter, Network::quiet))
     }
 }

@@ -10,8 +10,9 @@ use crate::link;
 use crate::mailbox::{Call, Kind, Mailbox};
 use crate::objects::Objects;
 use crate::process::Process;
+use crate::recovery::{self, Recovery, Results};
 use crate::settings::Settings;
-use crate::space::Space;
+use crate::space::{Place, Space};
 use crate::stall::Stalls;
 use crate::team::{self, Plan, Team};
 use crate::wait::{Pace, Waiter};
@@ -20,20 +21,58 @@ use farside_proto::size::Bytes;
 use farside_sys::cpu::{self, Vectors};
 use farside_sys::process::write_error;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub struct Runtime {
     pub(crate) process: &'static Process,
     pub(crate) space: Space,
     pub(crate) waiter: Waiter,
     pub(crate) vectors: Vectors,
-    pub(crate) world: Team,
-    pub(crate) shared: Team,
+    /// This era's. Earlier ones are leaked, for threads that a crash has interrupted.
+    predefined: AtomicPtr<Predefined>,
     pub(crate) heap: Mutex<Heap>,
     pub(crate) arena: Arena,
     pub(crate) active_sets: ActiveSets,
     pub(crate) objects: Objects,
+    /// The locks that this PE holds on other nodes.
+    pub(crate) locks_afar: Mutex<Vec<Place>>,
+    pub(crate) recovery: Recovery,
+    pub(crate) results: Results,
     pub(crate) settings: Settings,
+}
+
+/// What every era starts with.
+pub(crate) struct Predefined {
+    world: Team,
+    shared: Team,
+    /// For the fault-tolerant barrier.
+    pub survivors: Mailbox,
+}
+
+impl Predefined {
+    pub fn new(process: &Process, arena: &Arena, roll: Members) -> Result<Self> {
+        let [world, shared, survivors] = arena.fixed_blocks()?;
+        let team = |roll: Members, block| {
+            let members = team::without_blanks(&roll);
+            Team::new(
+                process,
+                Plan {
+                    roll,
+                    channel: 0,
+                    label: 0,
+                },
+                members,
+                block,
+            )
+        };
+        let neighbours = team::neighbours(process, &roll);
+        Ok(Self {
+            survivors: team(neighbours.clone(), survivors).mailbox,
+            shared: team(neighbours, shared),
+            world: team(roll, world),
+        })
+    }
 }
 
 impl Runtime {
@@ -51,19 +90,8 @@ impl Runtime {
         {
             word.fetch_or(bits, Relaxed);
         }
-        let (arena, [world_block, shared_block]) =
-            Arena::open(process, Mailbox::bytes_for(neighbours))?;
-        let everyone = Members::all(process.pes);
-        let predefined = |roll: Members, block| {
-            let plan = Plan {
-                roll: roll.clone(),
-                channel: 0,
-                label: 0,
-            };
-            Team::new(process, plan, roll, block)
-        };
-        let shared = predefined(team::neighbours(process, &everyone), shared_block);
-        let world = predefined(everyone, world_block);
+        let arena = Arena::open(process, Mailbox::bytes_for_up_to(neighbours))?;
+        let predefined = Box::new(Predefined::new(process, &arena, Members::all(process.pes))?);
         // Virtual nodes share their machine.
         let (sharers, machine_cpus) = process.cluster.as_ref().map_or((neighbours, 0), |cluster| {
             (cluster.machine_pes.max(neighbours), cluster.machine_cpus)
@@ -75,12 +103,20 @@ impl Runtime {
             Stalls::new(process, settings.on_deadlock),
             Pace::new(settings.wait, 2, 1),
         );
-        let mine = Budget::measure(seats.len(), sharers, settings.symmetric_size);
-        let meeting = waiter.exchange(&world.mailbox, Call::plain(Kind::Initialize), mine)?;
-        // SAFETY: every PE showed a budget.
-        let budget = (0..neighbours)
-            .map(|rank| unsafe { meeting.value(rank) })
-            .fold(mine, Budget::least);
+        let budget = if process.is_replacement() {
+            Budget::of_node(process, settings.symmetric_size)
+        } else {
+            let mine = Budget::measure(seats.len(), sharers, settings.symmetric_size);
+            let meeting = waiter.exchange(
+                &predefined.world.mailbox,
+                Call::plain(Kind::Initialize),
+                mine,
+            )?;
+            // SAFETY: every PE showed a budget.
+            (0..neighbours)
+                .map(|rank| unsafe { meeting.value(rank) })
+                .fold(mine, Budget::least)
+        };
         let cpus = process
             .header()
             .cpus
@@ -89,29 +125,41 @@ impl Runtime {
             .sum();
         waiter.pace = Pace::new(settings.wait, sharers, machine_cpus.max(cpus));
         let space = Space::map(process, budget)?;
-        let budget = link::open(process, &space, &settings, budget)?;
+        let budget = match process.is_replacement() {
+            true => budget,
+            false => link::open(process, &space, &settings, budget)?,
+        };
 
         Ok(Self {
             process,
             space,
             waiter,
             vectors: Vectors::up_to(settings.vector_bits),
-            world,
-            shared,
+            predefined: AtomicPtr::new(Box::into_raw(predefined)),
             heap: Mutex::new(Heap::new(budget)),
             arena,
             active_sets: ActiveSets::default(),
             objects: Objects::default(),
+            locks_afar: Mutex::default(),
+            recovery: Recovery::default(),
+            results: Results::open(process, settings.replay_size)?,
             settings,
         })
     }
 
-    /// Lets inline code in, and prints what the settings ask for.
-    pub(crate) fn open(&self) {
-        if self.settings.inline {
-            fast_path::open(&self.space, self.n_pes());
+    /// Lets inline code in. The listener must not be closing it meanwhile.
+    pub(crate) fn open_fast_path(&self) {
+        if self.settings.inline && !recovery::is_troubled() {
+            fast_path::open(&self.space, self.world().roll());
         }
-        if self.my_pe() == 0 && (self.settings.print_version || self.settings.print_info) {
+    }
+
+    /// Prints what the settings ask for.
+    pub(crate) fn introduce(&self) {
+        if self.my_pe() == 0
+            && !self.process.is_replacement()
+            && (self.settings.print_version || self.settings.print_info)
+        {
             let settings = if self.settings.print_info {
                 Settings::describe()
             } else {
@@ -164,9 +212,8 @@ impl Runtime {
         link::close(&self.waiter)
     }
 
-    /// Releases the network and the heap, after the last barrier.
+    /// Releases the heap, once the network is closed.
     pub(crate) fn close(&self) -> Result<()> {
-        self.close_network()?;
         self.clear_heap()?;
         self.space.set_open(false);
         Ok(())
@@ -174,6 +221,9 @@ impl Runtime {
 
     /// Collective: initializes again after `close`.
     pub(crate) fn reopen(&self) -> Result<()> {
+        if self.era() > 0 || recovery::is_troubled() {
+            return Error::argument("the library can't be initialized again after a crash");
+        }
         self.space.set_open(true);
         self.waiter
             .meet(&self.world().mailbox, Call::plain(Kind::Initialize))?;
@@ -205,12 +255,23 @@ impl Runtime {
 
     #[inline]
     pub fn world(&self) -> &Team {
-        &self.world
+        &self.predefined().world
+    }
+
+    #[inline(always)]
+    pub(crate) fn predefined(&self) -> &Predefined {
+        // SAFETY: it came from a box, and is never freed.
+        unsafe { &*self.predefined.load(Acquire) }
+    }
+
+    pub(crate) fn set_predefined(&self, predefined: Predefined) {
+        self.predefined
+            .store(Box::into_raw(Box::new(predefined)), Release);
     }
 
     /// The PEs whose memory this one can load from and store to.
     pub fn shared(&self) -> &Team {
-        &self.shared
+        &self.predefined().shared
     }
 
     /// The PE that has this number in the world.

@@ -32,8 +32,12 @@ pub(crate) struct Settings {
     pub on_deadlock: OnDeadlock,
     pub inline: bool,
     pub vector_bits: u32,
+    pub replay_size: u64,
     pub network: farside_net::Options,
 }
+
+/// What a journal holds.
+const LARGEST_REPLAY: u64 = 256 << 20;
 
 type Parsed = std::result::Result<(), String>;
 
@@ -118,6 +122,12 @@ const TABLE: &[Setting] = &[
                 &[("128", 128), ("256", 256), ("512", 512)],
             )
         },
+    },
+    Setting {
+        name: "FARSIDE_REPLAY_SIZE",
+        default: Some("1M"),
+        help: "How much of its first collectives' results a PE keeps for its replacement",
+        apply: |to, text| set(&mut to.replay_size, bytes(text)?.min(LARGEST_REPLAY)),
     },
     Setting {
         name: "FARSIDE_LIBFABRIC",

@@ -11,11 +11,24 @@ use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+mod scratch;
+
 /// Where a PE's heap and first global variable are mapped here, or 0.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Peer {
-    heap: usize,
-    globals: usize,
+    mapped: [usize; 2],
+    /// The same while the PE lives, and then 0.
+    reachable: [AtomicUsize; 2],
+}
+
+impl Peer {
+    fn at(heap: usize, globals: usize) -> Self {
+        let mapped = [heap, globals];
+        Self {
+            mapped,
+            reachable: mapped.map(AtomicUsize::new),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +37,8 @@ pub(crate) enum Region {
     Globals,
     /// The same on every PE, so each reads its own.
     Constants,
+    /// A replacement's stand-ins for blocks that have been freed. The offset is an address.
+    Scratch,
 }
 
 /// A symmetric address, in a form that means the same on every PE.
@@ -52,7 +67,8 @@ impl Place {
         let region = match word >> Self::REGION_SHIFT {
             0 => Region::Heap,
             1 => Region::Globals,
-            _ => Region::Constants,
+            2 => Region::Constants,
+            _ => Region::Scratch,
         };
         Self {
             region,
@@ -77,12 +93,15 @@ pub(crate) struct Space {
     peers: Box<[Peer]>,
     /// The node's heaps and globals, each in one mapping.
     windows: Vec<Mapping>,
+    scratch: scratch::Scratch,
+    pe: u32,
 }
 
 impl Space {
     /// Maps the node's memory, with room for each heap to use up its budget.
     pub fn map(process: &Process, budget: Budget) -> Result<Self> {
         let heap_span = budget.span();
+        process.header().heap_span.store(heap_span as u64, Relaxed);
         let (seats, file) = (process.node.seats(), process.node.memory());
         let heap_offset = layout::HEAPS + u64::from(process.index) * heap_span as u64;
 
@@ -98,7 +117,7 @@ impl Space {
         let heap = Mapping::shared_aligned(file, heap_offset, heap_span, hint, budget.alignment())
             .map_err(Error::system("map the symmetric heap"))?;
 
-        let mut peers = vec![Peer::default(); process.pes as usize];
+        let mut peers = Vec::from_iter((0..process.pes).map(|_| Peer::default()));
         let mut windows = Vec::new();
         if seats.len() > 1 {
             let span = process.image.writable_span();
@@ -108,17 +127,14 @@ impl Space {
                 .map_neighbours_globals()
                 .map_err(Error::system("map the node's global variables"))?;
             for (index, seat) in seats.iter().enumerate() {
-                peers[seat.pe.load(Relaxed) as usize] = Peer {
-                    heap: all_heaps.start() + index * heap_span,
-                    globals: all_globals.start() + index * span.len() + (first_global - span.start),
-                };
+                peers[seat.pe.load(Relaxed) as usize] = Peer::at(
+                    all_heaps.start() + index * heap_span,
+                    all_globals.start() + index * span.len() + (first_global - span.start),
+                );
             }
             windows = vec![all_heaps, all_globals];
         }
-        peers[process.pe as usize] = Peer {
-            heap: heap.start(),
-            globals: first_global,
-        };
+        peers[process.pe as usize] = Peer::at(heap.start(), first_global);
         let constants = process.image.constant.clone().into();
         Ok(Self {
             heap,
@@ -127,6 +143,8 @@ impl Space {
             globals,
             constants,
             peers: peers.into(),
+            scratch: scratch::Scratch::default(),
+            pe: process.pe,
             windows,
         })
     }
@@ -210,6 +228,13 @@ impl Space {
                     offset: address - self.constants[0].start,
                 });
             }
+            Region::Scratch if bytes <= room => {
+                return Ok(Place {
+                    region,
+                    offset: address,
+                });
+            }
+            Region::Scratch => "its block",
             Region::Constants => "the executable's constants",
             Region::Globals => "the executable's global variables",
             Region::Heap => "the allocated part of the symmetric heap",
@@ -242,6 +267,7 @@ impl Space {
             .chain(globals)
             .chain(constants)
             .find(|(_, range)| range.contains(&address))
+            .or_else(|| Some((Region::Scratch, self.scratch.around(address)?)))
     }
 
     /// Like `locate` for one byte, without the cost of explaining a refusal.
@@ -250,16 +276,49 @@ impl Space {
         self.locate("", address, 1, Access::Read).ok()
     }
 
-    /// Where `pe`'s copy of `place` is mapped in this process, unless it is on another node.
+    /// Where `pe`'s copy of `place` is mapped in this process, unless it is dead or on another node.
     #[inline(always)]
     pub fn view(&self, place: Place, pe: u32) -> Option<*mut u8> {
-        let peer = &self.peers[pe as usize];
-        let base = match place.region {
-            Region::Heap => peer.heap,
-            Region::Globals => peer.globals,
-            Region::Constants => self.constants[0].start,
-        };
+        match self.peers[pe as usize].reachable.get(place.region as usize) {
+            Some(base) => Self::offset(base.load(Relaxed), place),
+            None => self.unshared(place, pe),
+        }
+    }
+
+    /// Likewise for a PE that may have died since it was counted on.
+    #[inline(always)]
+    pub fn mapped(&self, place: Place, pe: u32) -> Option<*mut u8> {
+        match self.peers[pe as usize].mapped.get(place.region as usize) {
+            Some(&base) => Self::offset(base, place),
+            None => self.unshared(place, pe),
+        }
+    }
+
+    #[inline(always)]
+    fn offset(base: usize, place: Place) -> Option<*mut u8> {
         (base != 0).then(|| (base + place.offset) as *mut u8)
+    }
+
+    fn unshared(&self, place: Place, pe: u32) -> Option<*mut u8> {
+        (place.region == Region::Constants || pe == self.pe).then(|| self.own(place))
+    }
+
+    pub fn set_reachable(&self, pe: u32, reachable: bool) {
+        let peer = &self.peers[pe as usize];
+        for (base, mapped) in peer.reachable.iter().zip(peer.mapped) {
+            base.store(if reachable { mapped } else { 0 }, Relaxed);
+        }
+    }
+
+    /// While it is isolated, a replacement reads its neighbours, but keeps its writes to itself.
+    /// That covers even stores through `shmem_ptr`.
+    pub fn set_isolated(&self, process: &Process, isolated: bool) -> Result<()> {
+        for (window, offset) in self.windows.iter().zip([layout::HEAPS, layout::GLOBALS]) {
+            // SAFETY: under a supervisor, the windows map the node's file from these offsets.
+            unsafe { window.map_again(process.node.memory(), offset, isolated) }
+                .map_err(Error::system("map the node's memory"))?;
+        }
+        Ok(())
     }
 
     /// This PE's copy of `place`.
@@ -269,12 +328,13 @@ impl Space {
             Region::Heap => self.heap.start(),
             Region::Globals => self.globals[0].start,
             Region::Constants => self.constants[0].start,
+            Region::Scratch => 0,
         };
         (base + place.offset) as *mut u8
     }
 
     pub fn is_neighbour(&self, pe: u32) -> bool {
-        self.peers[pe as usize].heap != 0
+        self.peers[pe as usize].mapped[0] != 0
     }
 
     pub fn globals(&self) -> &[Range<usize>] {

@@ -76,6 +76,15 @@ impl Runtime {
             let roll = roll.filter(|roll| roll.rank_of(me).is_some())?;
             Some((self.living(&roll), roll, label))
         });
+        let mut teams = [INVALID; N];
+        if self.is_catching_up() {
+            for (team, wanted) in teams.iter_mut().zip(wanted) {
+                *team = wanted.map_or(Ok(INVALID), |(_, roll, label)| {
+                    self.recreate_team(roll, label)
+                })?;
+            }
+            return Ok(teams);
+        }
         let mut proposals = [Proposal::zeroed(); N];
         for (proposal, wanted) in proposals.iter_mut().zip(&wanted) {
             let Some((members, ..)) = wanted else {
@@ -95,7 +104,6 @@ impl Runtime {
         }
         let all = self.gather_values(parent, Call::new(Kind::Split, N as u32, 0), proposals)?;
 
-        let mut teams = [INVALID; N];
         for (axis, wanted) in wanted.into_iter().enumerate() {
             let Some((members, roll, label)) = wanted else {
                 continue;

@@ -169,7 +169,7 @@ impl Suspect<'_> {
                 .for_each(|(shown, count)| shown.store(count, SeqCst));
         }
         stalls.answer(&mut state, probe);
-        let warning = match state.survey.step(stalls.process, probe) {
+        let warning = match state.survey.step(stalls.process, probe, waited) {
             Some(Outlook::Stuck) if stalls.action == OnDeadlock::End => {
                 header.probe.store(VERDICT, SeqCst);
                 return Err(Error::Deadlock {

@@ -9,13 +9,14 @@ use crate::collective::Span;
 use crate::error::{Error, Result};
 use crate::mailbox::Mailbox;
 use crate::process::Process;
+use crate::recovery::{self, Fate};
 use crate::runtime::Runtime;
 use farside_proto::members::Members;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// All that it takes to build a team again.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Plan {
     pub roll: Members,
     /// A number that all members agree on, and that no other team of theirs has.
@@ -118,6 +119,11 @@ impl Team {
         self.plan.roll.rank_of(pe)
     }
 
+    #[inline]
+    pub(crate) fn has_blanks(&self) -> bool {
+        self.size() != self.n_pes()
+    }
+
     /// The number of members.
     #[inline]
     pub(crate) fn size(&self) -> u32 {
@@ -143,11 +149,22 @@ impl Runtime {
     /// A channel that no other team has. Those of active sets lack the top bit.
     pub(crate) fn fresh_channel(&self) -> u64 {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
-        1 << 63 | u64::from(self.process.pe) << 40 | SERIAL.fetch_add(1, Relaxed)
+        // A replacement must not repeat its predecessors' channels.
+        SERIAL.fetch_max(u64::from(self.era()) << 28, Relaxed);
+        1 << 63 | u64::from(self.process.pe) << 42 | SERIAL.fetch_add(1, Relaxed) & ((1 << 42) - 1)
     }
 
     /// Those on `roll` that are not blanks.
     pub(crate) fn living(&self, roll: &Members) -> Members {
-        roll.clone()
+        match self.world().has_blanks() {
+            true => without_blanks(roll),
+            false => roll.clone(),
+        }
     }
+}
+
+pub(crate) fn without_blanks(roll: &Members) -> Members {
+    roll.iter()
+        .filter(|&pe| recovery::fate(pe) != Fate::Gone)
+        .collect()
 }

@@ -3,6 +3,7 @@
 
 use crate::error::{Error, Result};
 use crate::link::{self, Link};
+use crate::recovery::{self, Sleeper};
 use crate::settings::WaitStyle;
 use crate::stall::{REVIEW_INTERVAL, Stalls, Suspect};
 use crate::{ending, process::Process};
@@ -20,6 +21,14 @@ pub(crate) trait Condition {
 
     /// What stood in the way at the last look.
     fn blocker(&self) -> Blocker;
+
+    /// The PE whose exit would leave the condition unmet for good.
+    fn awaited(&self) -> Option<u32> {
+        match self.blocker() {
+            Blocker::Member(pe) | Blocker::Lock { holder: Some(pe) } => Some(pe),
+            _ => None,
+        }
+    }
 
     /// Where to sleep, if whoever meets the condition wakes that bed.
     fn bed(&self) -> Option<&'static Bed> {
@@ -43,6 +52,22 @@ pub enum Blocker {
     Variable(String),
     /// A PE on another node, to answer or to make room.
     Network(u32),
+    /// The other survivors, to reach a fault-tolerant barrier or a repair.
+    Survivors,
+    /// The launcher, which is sure to answer or to end the job.
+    Launcher,
+}
+
+impl Blocker {
+    /// After how long a wait takes part in the search for deadlocks.
+    fn suspicious_after(&self) -> Duration {
+        match self {
+            // What the launcher or an agreement has under way is in no count of traffic.
+            Self::Survivors => Duration::from_secs(15),
+            Self::Launcher => Duration::MAX,
+            _ => SUSPICIOUS,
+        }
+    }
 }
 
 impl fmt::Display for Blocker {
@@ -57,6 +82,8 @@ impl fmt::Display for Blocker {
                 )
             }
             Self::Network(pe) => write!(f, "the network to reach PE {pe}"),
+            Self::Survivors => write!(f, "every living PE to make the same recovery call"),
+            Self::Launcher => write!(f, "the launcher"),
             Self::Variable(comparison) => write!(f, "any PE to make {comparison}"),
         }
     }
@@ -71,6 +98,12 @@ pub(crate) struct Bed {
 }
 
 impl Bed {
+    pub const fn new() -> Self {
+        Self {
+            alarm: AtomicU32::new(0),
+            occupied: AtomicU32::new(0),
+        }
+    }
     /// There is no fence before the load, so this can miss a PE that is just lying down. That PE's
     /// first sleep is therefore short.
     #[inline(always)]
@@ -81,7 +114,7 @@ impl Bed {
     }
 
     #[cold]
-    fn wake_sleepers(&self) {
+    pub fn wake_sleepers(&self) {
         if self.occupied.swap(0, SeqCst) != 0 {
             self.alarm.fetch_add(1, Release);
             futex::wake_all(&self.alarm);
@@ -115,7 +148,7 @@ const FIRST_SLEEP: Duration = Duration::from_millis(1);
 /// This many sleeps in a row that the network cuts short mean a stream of RDMA, whose sender pays
 /// for each wake-up.
 const STREAM_ROUSINGS: u32 = 4;
-/// A wait that has lasted this long takes part in the search for deadlocks.
+/// Most waits that have lasted this long take part in the search for deadlocks.
 const SUSPICIOUS: Duration = Duration::from_millis(300);
 
 impl Pace {
@@ -133,7 +166,7 @@ impl Pace {
             WaitStyle::Auto => (16, Duration::from_millis(5), Duration::from_millis(20)),
         };
         let spins = match style {
-            WaitStyle::Spin => 1 << 24,
+            WaitStyle::Spin => 1 << 20,
             _ if crowded => 1,
             _ => 2000,
         };
@@ -218,7 +251,7 @@ impl Waiter {
                     std::thread::yield_now();
                 }
                 let activity = progress(link)?;
-                if condition.is_met() {
+                if condition.is_met() || (recovery::is_troubled() && is_cut_short(condition)?) {
                     return Ok(None);
                 }
                 if std::mem::replace(&mut seen, activity) != activity {
@@ -243,6 +276,7 @@ impl Waiter {
         suspect: &mut Option<Suspect<'a>>,
     ) -> Result<bool> {
         let (bed, mut slept) = (condition.bed(), false);
+        let _sleeper = bed.and_then(Sleeper::new);
         let traffic = || link.map(|link| link.network.counters().handled);
         let (handled, mut rousings) = (traffic(), 0);
         loop {
@@ -250,22 +284,22 @@ impl Waiter {
             let lain = bed.map(|bed| (bed, bed.lie_down()));
             let probe = self.process.header().probe.load(Acquire);
             let exited = slept
-                .then(|| exited_peer(self.process, &condition.blocker()))
+                .then(|| exited_peer(self.process, condition))
                 .flatten();
             let activity = progress(link);
-            if condition.is_met() {
+            if condition.is_met() || (recovery::is_troubled() && is_cut_short(condition)?) {
                 return Ok(true);
             }
             if ending::has_begun() {
                 return Err(Error::Ending.into());
             }
             if let Some((pe, status)) =
-                exited.filter(|&gone| exited_peer(self.process, &condition.blocker()) == Some(gone))
+                exited.filter(|&gone| exited_peer(self.process, condition) == Some(gone))
             {
                 return Err(Error::PeerExited { pe, status }.into());
             }
             let (activity, waited) = (activity?, start.elapsed());
-            if waited >= SUSPICIOUS {
+            if waited >= SUSPICIOUS && waited >= condition.blocker().suspicious_after() {
                 suspect
                     .get_or_insert_with(|| self.stalls.enter())
                     .review(probe, waited, condition)?;
@@ -330,15 +364,32 @@ impl Waiter {
 fn progress(link: Option<&Link>) -> Result<Option<Activity>> {
     let Some(link) = link else { return Ok(None) };
     let activity = link.network.progress();
-    link.network
-        .failure()
-        .map_or(Ok(Some(activity)), |error| Err(link.explain(error)))
+    match link.network.failure().map(|error| link.explain(error)) {
+        // A death concerns only the waits that it interrupts.
+        Some(error) if !error.is_death() => Err(error),
+        _ => Ok(Some(activity)),
+    }
+}
+
+/// Whether a wait ends here, because of a crash or because this PE is catching up after one.
+#[cold]
+fn is_cut_short(condition: &mut dyn Condition) -> Result<bool> {
+    let awaited = condition.awaited();
+    let Some(outcome) = recovery::interruption(&condition.blocker()) else {
+        return Ok(false);
+    };
+    // The awaited PE may have done its part just before it died.
+    if condition.is_met() {
+        return Ok(true);
+    }
+    match outcome {
+        Err(_) if condition.awaited() != awaited => Ok(false),
+        outcome => outcome.map(|()| true),
+    }
 }
 
 /// The PE that blocks the wait and its status, if it has exited.
-fn exited_peer(process: &Process, blocker: &Blocker) -> Option<(u32, u8)> {
-    let (Blocker::Member(pe) | Blocker::Lock { holder: Some(pe) }) = *blocker else {
-        return None;
-    };
+fn exited_peer(process: &Process, condition: &dyn Condition) -> Option<(u32, u8)> {
+    let pe = condition.awaited().filter(|&pe| !recovery::is_dead(pe))?;
     Some((pe, process.seat_of(pe)?.exit_status()?))
 }

@@ -270,8 +270,9 @@ impl Runtime {
         comparison: Comparison,
         value: u64,
     ) -> Result<bool> {
-        self.waiter
-            .poll(&mut self.variable(address, integer, comparison, value)?)
+        let mut variable = self.variable(address, integer, comparison, value)?;
+        // A replacement would test for ever, since nobody writes to it.
+        Ok(self.waiter.poll(&mut variable)? || self.is_catching_up())
     }
 
     /// Waits for or tests an array of variables, and returns what its quantifier describes.
@@ -309,6 +310,9 @@ impl Runtime {
             self.waiter.wait(&mut scan)?;
         } else {
             self.waiter.poll(&mut scan)?;
+        }
+        if self.is_catching_up() && scan.watch.quantifier == Quantifier::All {
+            return Ok(1);
         }
         Ok(scan.outcome)
     }

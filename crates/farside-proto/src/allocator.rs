@@ -16,14 +16,29 @@ pub enum NotABlock {
     Free,
 }
 
+/// A live block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Block {
+    pub start: usize,
+    pub len: usize,
+    /// The caller's name for the block, by which it is found after any moves.
+    pub serial: u64,
+}
+
+impl Block {
+    pub fn range(self) -> Range<usize> {
+        self.start..self.start + self.len
+    }
+}
+
 /// Best fit among the gaps, and otherwise the top of the heap.
 #[derive(Clone, Debug)]
 pub struct Allocator {
     capacity: usize,
     top: usize,
     in_use: usize,
-    /// Length by start.
-    blocks: BTreeMap<usize, usize>,
+    /// Length and serial number by start.
+    blocks: BTreeMap<usize, (usize, u64)>,
     /// The free ranges below `top` as (length, start), none adjacent to another.
     gaps: BTreeSet<(usize, usize)>,
 }
@@ -39,6 +54,24 @@ impl Allocator {
         }
     }
 
+    /// The allocator that has exactly these blocks, which are in order and don't overlap.
+    pub fn with_blocks(capacity: usize, blocks: impl IntoIterator<Item = Block>) -> Self {
+        let mut allocator = Self::new(capacity);
+        for block in blocks {
+            allocator.take(allocator.top..capacity, block.range());
+            allocator
+                .blocks
+                .insert(block.start, (block.len, block.serial));
+        }
+        allocator
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = Block> {
+        self.blocks
+            .iter()
+            .map(|(&start, &(len, serial))| Block { start, len, serial })
+    }
+
     /// The end of the highest block.
     pub fn top(&self) -> usize {
         self.top
@@ -50,7 +83,7 @@ impl Allocator {
     }
 
     /// Allocates at least `size` bytes at a multiple of `alignment`, a power of two.
-    pub fn allocate(&mut self, size: usize, alignment: usize) -> Option<Range<usize>> {
+    pub fn allocate(&mut self, size: usize, alignment: usize, serial: u64) -> Option<Range<usize>> {
         let len = size.max(1).checked_next_multiple_of(GRAIN)?;
         let fit = |free: Range<usize>| {
             let start = free.start.checked_add(alignment - 1)? & !(alignment - 1);
@@ -63,13 +96,13 @@ impl Allocator {
             .map(|&(len, start)| start..start + len);
         let (free, block) = gaps.chain(Some(self.top..self.capacity)).find_map(fit)?;
         self.take(free, block.clone());
-        self.blocks.insert(block.start, len);
+        self.blocks.insert(block.start, (len, serial));
         Some(block)
     }
 
     /// Frees the block that starts at `start`, and returns its extent.
     pub fn free(&mut self, start: usize) -> Result<Range<usize>, NotABlock> {
-        let len = self
+        let (len, _) = self
             .blocks
             .remove(&start)
             .ok_or_else(|| self.classify(start))?;
@@ -78,12 +111,12 @@ impl Allocator {
     }
 
     /// The block that starts at `start`.
-    pub fn block(&self, start: usize) -> Result<Range<usize>, NotABlock> {
-        let len = self
+    pub fn block(&self, start: usize) -> Result<Block, NotABlock> {
+        let &(len, serial) = self
             .blocks
             .get(&start)
             .ok_or_else(|| self.classify(start))?;
-        Ok(start..start + len)
+        Ok(Block { start, len, serial })
     }
 
     /// Makes a live block hold `size` bytes without moving it, if there is room.
@@ -97,7 +130,9 @@ impl Allocator {
             }
             self.take(block.end..limit, block.end..end);
         }
-        self.blocks.insert(block.start, len);
+        self.blocks
+            .entry(block.start)
+            .and_modify(|(old, _)| *old = len);
         if end < block.end {
             self.give_back(end..block.end);
         }
@@ -142,7 +177,7 @@ impl Allocator {
         self.blocks
             .range(..offset)
             .next_back()
-            .map(|(&start, &len)| start..start + len)
+            .map(|(&start, &(len, _))| start..start + len)
     }
 
     fn next_block(&self, offset: usize) -> Option<usize> {
@@ -169,7 +204,7 @@ mod tests {
         let mut pieces: Vec<_> = heap
             .blocks
             .iter()
-            .map(|(&at, &len)| (at, len, true))
+            .map(|(&at, &(len, _))| (at, len, true))
             .collect();
         pieces.extend(heap.gaps.iter().map(|&(len, at)| (at, len, false)));
         pieces.sort();
@@ -180,7 +215,12 @@ mod tests {
             (end, was_block) = (at + len, is_block);
         }
         assert!(was_block && end == heap.top && end <= CAPACITY);
-        assert_eq!(heap.in_use, heap.blocks.values().sum::<usize>());
+        assert_eq!(
+            heap.in_use,
+            heap.blocks().map(|block| block.len).sum::<usize>()
+        );
+        let rebuilt = Allocator::with_blocks(CAPACITY, heap.blocks());
+        assert_eq!(format!("{rebuilt:?}"), format!("{heap:?}"));
     }
 
     proptest! {
@@ -194,7 +234,7 @@ mod tests {
             let mut live: Vec<Range<usize>> = Vec::new();
             for (action, size, shift, pick) in steps {
                 if action < 2 || live.is_empty() {
-                    if let Some(block) = heap.allocate(size, 1 << shift) {
+                    if let Some(block) = heap.allocate(size, 1 << shift, 0) {
                         prop_assert!(block.len() >= size && block.start % (1 << shift) == 0);
                         live.push(block);
                     }
@@ -213,14 +253,14 @@ mod tests {
             for block in live {
                 prop_assert_eq!(heap.free(block.start), Ok(block));
             }
-            prop_assert_eq!(heap.allocate(CAPACITY, 8), Some(0..CAPACITY));
+            prop_assert_eq!(heap.allocate(CAPACITY, 8, 0), Some(0..CAPACITY));
         }
     }
 
     #[test]
     fn bad_frees_are_classified() {
         let mut heap = Allocator::new(CAPACITY);
-        let block = heap.allocate(100, 8).unwrap();
+        let block = heap.allocate(100, 8, 0).unwrap();
         assert_eq!(heap.free(block.start + 8), Err(NotABlock::Interior(8)));
         assert!(heap.free(block.start).is_ok());
         assert_eq!(heap.free(block.start), Err(NotABlock::Free));
@@ -229,10 +269,10 @@ mod tests {
     #[test]
     fn sizes_that_overflow_fail() {
         let mut heap = Allocator::new(CAPACITY);
-        let block = heap.allocate(1, 8).unwrap();
-        assert_eq!(heap.allocate(usize::MAX, 8), None);
-        assert_eq!(heap.allocate(usize::MAX - GRAIN, 8), None);
-        assert_eq!(heap.allocate(1, 1 << 63), None);
+        let block = heap.allocate(1, 8, 0).unwrap();
+        assert_eq!(heap.allocate(usize::MAX, 8, 0), None);
+        assert_eq!(heap.allocate(usize::MAX - GRAIN, 8, 0), None);
+        assert_eq!(heap.allocate(1, 1 << 63, 0), None);
         assert_eq!(heap.resize(block, usize::MAX - 1), None);
     }
 }

@@ -84,6 +84,25 @@ impl Mapping {
         self.start
     }
 
+    /// Replaces the mapping in place, by one that keeps this process's writes to itself if `private`.
+    ///
+    /// # Safety
+    /// It must map `file` from `offset` already.
+    pub unsafe fn map_again(&self, file: impl AsFd, offset: u64, private: bool) -> io::Result<()> {
+        let sharing = if private {
+            MapFlags::PRIVATE
+        } else {
+            MapFlags::SHARED
+        };
+        let flags = sharing | MapFlags::FIXED | MapFlags::NORESERVE;
+        // SAFETY: the range is ours, and goes on showing the same file.
+        unsafe {
+            let start = mm::mmap(self.start as _, self.len, READ_WRITE, flags, file, offset)?;
+            let _ = mm::madvise(start, self.len, Advice::LinuxDontDump);
+        }
+        Ok(())
+    }
+
     /// Makes every access to the range fault, or allows them again.
     ///
     /// # Safety

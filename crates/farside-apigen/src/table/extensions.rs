@@ -1,7 +1,9 @@
 //! What Farside offers beyond the standard.
 
+mod recovery;
+
 use crate::model::Extension;
 
 pub fn all() -> Vec<Extension> {
-    vec![]
+    vec![recovery::extension()]
 }

@@ -50,8 +50,33 @@ impl Runtime {
         root: i32,
         to_root: bool,
     ) -> Result<()> {
-        team.check_number("PE_root", root)?;
-        let (root, bytes) = (root as u32, elements.bytes()?);
+        let (root_pe, bytes) = (team.check_number("PE_root", root)?, elements.bytes()?);
+        self.recorded(Kind::Broadcast, bytes, dest, || {
+            let rank = if team.has_blanks() {
+                team.rank_of(root_pe)
+            } else {
+                Some(root as u32)
+            };
+            match rank {
+                Some(root) => self.broadcast_bytes(team, dest, source, bytes, root, to_root),
+                None => self
+                    .meet(team, Call::new(Kind::Broadcast, !0, bytes as u64))
+                    .map(|()| 0),
+            }
+        })
+    }
+
+    /// `root` is a rank. Gives the bytes of `dest` that hold the result.
+    #[inline(always)]
+    fn broadcast_bytes(
+        &self,
+        team: &Team,
+        dest: usize,
+        source: usize,
+        bytes: usize,
+        root: u32,
+        to_root: bool,
+    ) -> Result<usize> {
         let is_root = team.rank() == root;
         let receives = !is_root || (to_root && dest != source);
         let buffers = self.buffers(
@@ -72,9 +97,10 @@ impl Runtime {
             to_root,
         };
         match self.spanning(team, call) {
-            Some(spanning) => spanning.broadcast(root, job),
-            None => self.broadcast_on_node(&team.mailbox, call, root, job),
+            Some(spanning) => spanning.broadcast(root, job)?,
+            None => self.broadcast_on_node(&team.mailbox, call, root, job)?,
         }
+        Ok(bytes * usize::from(!is_root || to_root))
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::mailbox::{Call, Kind};
 use crate::rma::{Elements, Strides};
 use crate::runtime::Runtime;
-use crate::space::Access;
+use crate::space::{Access, Place};
 use crate::team::Team;
 use farside_sys::copy;
 use farside_sys::strided::Pattern;
@@ -19,7 +19,28 @@ impl Runtime {
         source: usize,
         elements: Elements,
     ) -> Result<()> {
-        self.concatenate(team, Kind::Fcollect, dest, source, elements.bytes()?)
+        let bytes = elements.bytes()?;
+        self.recorded(Kind::Fcollect, bytes, dest, || {
+            if !team.has_blanks() {
+                return self.concatenate(team, Kind::Fcollect, dest, source, bytes);
+            }
+            let total = Elements {
+                count: team.n_pes() as usize,
+                width: bytes,
+            }
+            .bytes()?;
+            self.buffers(dest, total, source, bytes)?;
+            let call = Call::new(Kind::Fcollect, 0, bytes as u64);
+            let (strides, whole) = (
+                Strides { dest: 1, source: 1 },
+                Elements {
+                    count: usize::from(bytes > 0),
+                    width: bytes,
+                },
+            );
+            self.fill_slots(team, call, (dest, bytes), source, strides, whole)
+                .map(|()| total)
+        })
     }
 
     /// Collective. Concatenates the members' elements, however many each has.
@@ -30,9 +51,13 @@ impl Runtime {
         source: usize,
         elements: Elements,
     ) -> Result<()> {
-        self.concatenate(team, Kind::Collect, dest, source, elements.bytes()?)
+        let bytes = elements.bytes()?;
+        self.recorded(Kind::Collect, bytes, dest, || {
+            self.concatenate(team, Kind::Collect, dest, source, bytes)
+        })
     }
 
+    /// Gives the total.
     fn concatenate(
         &self,
         team: &Team,
@@ -40,7 +65,7 @@ impl Runtime {
         dest: usize,
         source: usize,
         bytes: usize,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let buffers = self.buffers(dest, 0, source, bytes)?;
         let (call, capacity) = (Call::new(kind, 0, bytes as u64), team.mailbox.capacity());
         if let Some(spanning) = self.spanning(team, call) {
@@ -89,10 +114,9 @@ impl Runtime {
             offset += size;
         }
         if any_large {
-            self.meet(team, call)
-        } else {
-            Ok(())
+            self.meet(team, call)?;
         }
+        Ok(total)
     }
 
     /// Collective. Sends the i-th run of `elements` in `source` to member i, whose `dest` holds the
@@ -105,7 +129,7 @@ impl Runtime {
         strides: Strides,
         elements: Elements,
     ) -> Result<()> {
-        let (members, me) = (team.size() as usize, team.rank() as usize);
+        let members = team.n_pes() as usize;
         let run = elements.bytes()?;
         let total = Elements {
             count: run,
@@ -115,7 +139,9 @@ impl Runtime {
         let detail = Call::digest((strides.dest as u64) << 32 ^ strides.source as u64);
         let call = Call::new(Kind::Alltoall, detail, run as u64);
         if total == 0 {
-            return self.meet(team, call);
+            return self.recorded(Kind::Alltoall, 0, dest, || {
+                self.meet(team, call).map(|()| 0)
+            });
         }
         let whole = strides.layout(
             Elements {
@@ -128,10 +154,39 @@ impl Runtime {
         if dest == source && members > 1 {
             return Error::argument("dest is source, but an alltoall can't work in place");
         }
+        self.recorded(Kind::Alltoall, run, dest, || {
+            if team.has_blanks() {
+                let [to, from] = [whole.pattern.to_stride, whole.pattern.from_stride]
+                    .map(|stride| stride * elements.count);
+                let mine = source + team.my_pe() as usize * from;
+                self.fill_slots(team, call, (dest, to), mine, strides, elements)?;
+            } else {
+                self.exchange_runs(team, call, buffers, whole.pattern)?;
+            }
+            Ok(whole.dest_extent)
+        })
+    }
+
+    /// An alltoall of checked buffers, in which `whole` describes all the runs.
+    #[inline(always)]
+    fn exchange_runs(
+        &self,
+        team: &Team,
+        call: Call,
+        buffers: Buffers,
+        whole: Pattern,
+    ) -> Result<()> {
         let pattern = Pattern {
-            count: elements.count,
-            ..whole.pattern
+            count: whole.count / team.size() as usize,
+            ..whole
         };
+        let (me, run, total) = (
+            team.rank() as usize,
+            pattern.count * whole.block,
+            whole.count * whole.block,
+        );
+        let [dest, source] = [buffers.dest, buffers.source]
+            .map(|place| self.space.own(Place::decode(place)) as usize);
         if let Some(spanning) = self.spanning(team, call) {
             return spanning.alltoall(buffers, pattern);
         }
@@ -141,7 +196,7 @@ impl Runtime {
         if total <= team.mailbox.capacity() {
             let pack = Pattern {
                 to_stride: pattern.block,
-                ..whole.pattern
+                ..whole
             };
             let unpack = Pattern {
                 from_stride: pattern.block,

@@ -5,6 +5,7 @@
 //! between them, and the second says that all buffers are free again. `span` builds the collectives
 //! of teams on several nodes from these.
 
+mod blanks;
 mod broadcast;
 mod gather;
 mod kernel;
@@ -52,7 +53,7 @@ impl Shown<'_> {
         let view = self
             .runtime
             .space
-            .view(Place::decode(pick(buffers)), self.mailbox.pe(rank));
+            .mapped(Place::decode(pick(buffers)), self.mailbox.pe(rank));
         view.expect("a mailbox's members are on this node")
     }
 }
@@ -61,12 +62,18 @@ impl Runtime {
     /// Collective. Completes this PE's operations, and waits for the team.
     #[inline]
     pub fn barrier(&self, team: &Team) -> Result<()> {
+        if self.is_catching_up() {
+            return self.quiet_network();
+        }
         self.complete_and_meet(team, Call::plain(Kind::Barrier))
     }
 
     /// Collective. Waits for the team.
     #[inline]
     pub fn sync(&self, team: &Team) -> Result<()> {
+        if self.is_catching_up() {
+            return Ok(());
+        }
         self.meet(team, Call::plain(Kind::Sync))
     }
 

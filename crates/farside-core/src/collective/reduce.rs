@@ -89,14 +89,15 @@ impl Runtime {
 
         let arithmetic = Arithmetic { combine, width };
         // SAFETY: the buffers are checked, and the caller vouches for `combine`.
-        unsafe {
+        self.recorded(Kind::Reduce, bytes, dest, || unsafe {
             match self.spanning(team, call) {
-                Some(spanning) => spanning.reduce(buffers, bytes, arithmetic, how.fold),
+                Some(spanning) => spanning.reduce(buffers, bytes, arithmetic, how.fold)?,
                 None => {
-                    self.reduce_on_node(&team.mailbox, call, buffers, bytes, arithmetic, how.fold)
+                    self.reduce_on_node(&team.mailbox, call, buffers, bytes, arithmetic, how.fold)?
                 }
             }
-        }
+            Ok(bytes)
+        })
     }
 
     /// # Safety

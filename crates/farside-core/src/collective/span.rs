@@ -159,6 +159,9 @@ impl Spanning<'_> {
         join: Join,
     ) -> Result<Vec<u8>> {
         assert!(payload.len() <= self.span.capacity);
+        if crate::recovery::is_broken() {
+            return Err(Error::Crashed.into());
+        }
         let tag = self.span.next_round();
         if self.is_alone() {
             let mut value = Vec::with_capacity(payload.len() + size_of::<Call>());

@@ -25,6 +25,7 @@ pub(super) fn mismatch(process: &Process, call: &str, mismatch: &Mismatch) -> St
 pub(super) fn deadlock(process: &Process) -> String {
     let story = |pe| match process.seat_of(pe).and_then(Seat::exit_status) {
         Some(status) => Some(format!("has exited with status {status}")),
+        None if crate::recovery::is_dead(pe) => Some("has crashed".to_owned()),
         None => testimony(process, pe, VERDICT),
     };
     let everyone_has_spoken = || (0..process.pes).filter(|&pe| story(pe).is_none()).count() == 0;

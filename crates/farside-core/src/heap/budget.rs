@@ -1,15 +1,19 @@
 //! How large the symmetric heap may grow, and what to blame when it can't.
 
+use crate::process::Process;
 use bytemuck::{Pod, Zeroable};
 use farside_proto::size::Bytes;
 use farside_sys::limits;
 use farside_sys::mapping::{HUGE_PAGE, Mapping, page_size};
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Valgrind tracks every reserved byte, so the node's heaps get no more than this under it.
 const VALGRIND_ADDRESS_SPACE: u64 = 16 << 30;
 
 /// The limits on one PE's heap, in bytes. PEs take the least of each, so they refuse alike.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable, serde::Serialize, serde::Deserialize,
+)]
 #[repr(C)]
 pub(crate) struct Budget {
     /// A PE's share of the machine's memory, and of its control group's.
@@ -45,6 +49,28 @@ impl Budget {
             budget.address_space = budget.span() as u64 / 2;
         }
         budget
+    }
+
+    /// For a replacement, until it learns the job's budget: one that takes the address space of the
+    /// node's other heaps. On a new node the first to ask decides that, and takes all it can.
+    pub fn of_node(process: &Process, setting: Option<u64>) -> Self {
+        let (shared, seats) = (&process.header().heap_span, process.node.seats().len());
+        let span = match shared.load(Relaxed) {
+            0 => {
+                let mine = Self::measure(seats, 1, setting).span() as u64;
+                shared
+                    .compare_exchange(0, mine, Relaxed, Relaxed)
+                    .err()
+                    .unwrap_or(mine)
+            }
+            span => span,
+        };
+        Self {
+            machine: span,
+            cgroup: span,
+            setting: span,
+            address_space: span,
+        }
     }
 
     pub fn least(self, other: Self) -> Self {

@@ -20,6 +20,7 @@ use std::sync::atomic::Ordering::SeqCst;
 const QUESTION: u8 = 0;
 const REPORT: u8 = 1;
 const END: u8 = 2;
+pub(crate) const VOTE: u8 = 3;
 
 /// Keeps a report within the shortest limit on an active message.
 const TESTIMONY_BYTES: usize = 344;
@@ -49,7 +50,7 @@ struct ReportHead {
 /// The prober's questions to the other nodes.
 #[derive(Default)]
 pub(super) struct Canvass {
-    /// The first PE of each.
+    /// The first living PE of each.
     speakers: Vec<u32>,
     /// How many of them have been asked the open question.
     asked: usize,
@@ -62,6 +63,7 @@ impl Canvass {
         seen[cluster.this_node as usize] = true;
         let firsts = (0..)
             .zip(&cluster.node_of)
+            .filter(|&(pe, _)| !crate::recovery::is_dead(pe))
             .filter(|&(_, &node)| !std::mem::replace(&mut seen[node as usize], true));
         Self {
             speakers: firsts.map(|(pe, _)| pe).collect(),
@@ -129,7 +131,8 @@ fn report(delivery: &mut Delivery, process: &Process, serial: u64) {
     let _ = delivery.reply(REPORT, &[bytemuck::bytes_of(&head), text].concat());
 }
 
-struct Impatient;
+/// Gives up instead of waiting for room.
+pub(crate) struct Impatient;
 
 impl Wait for Impatient {
     fn wait(&self, _: usize, _: &mut dyn FnMut() -> bool) -> Result<(), Interrupted> {
@@ -166,6 +169,15 @@ impl Link {
         canvass.asked = 0;
         SERIAL.fetch_add(1, SeqCst);
         Some(readings)
+    }
+
+    /// After a death, which may have been of a PE that was asked.
+    pub(super) fn restart_canvass(&self) {
+        let mut canvass = locked(&self.canvass);
+        *canvass = Canvass {
+            is_closed: canvass.is_closed,
+            ..Canvass::new(self.cluster)
+        };
     }
 
     /// Asks no more, and waits for the open answers. A PE that closed while a first message was on its

@@ -1,10 +1,11 @@
-//! Puts, gets and atomics whose target is on another node. Their arguments have been checked.
+//! Puts, gets and atomics whose target is on another node or dead. Their arguments have been checked.
 
 use super::{Link, current};
 use crate::error::{Error, Result};
+use crate::recovery;
 use crate::rma::Completion;
 use crate::runtime::Runtime;
-use crate::space::Place;
+use crate::space::{Place, Region};
 use farside_net::{Address, Atomic, Network, Strided, Wait, Width};
 use farside_sys::strided::Pattern;
 use farside_sys::word::Operation;
@@ -48,19 +49,72 @@ impl Runtime {
     /// The link, for an operation that has found its target on another node.
     #[inline(always)]
     pub(crate) fn link(&self) -> Result<&'static Link> {
-        current().ok_or_else(|| Error::Finalized.into())
+        current().ok_or_else(|| match recovery::is_troubled() {
+            true => Error::Crashed.into(),
+            false => Error::Finalized.into(),
+        })
     }
 
+    /// An operation on a dead PE does nothing.
     #[inline(always)]
-    fn afar<T>(
+    fn reach<T: Default>(
         &self,
         place: Place,
+        pe: u32,
         body: impl FnOnce(&Network, Address, &dyn Wait) -> farside_net::Result<T>,
     ) -> Result<T> {
-        let link = self.link()?;
-        link.call(&self.waiter, |network, wait| {
-            body(network, link.address(place), wait)
-        })
+        let outcome = match current() {
+            Some(link) if !self.space.is_neighbour(pe) => link
+                .call(&self.waiter, |network, wait| {
+                    body(network, link.address(place), wait)
+                }),
+            _ if recovery::is_dead(pe) && recovery::await_verdict(pe) => Ok(T::default()),
+            _ => self.link().map(|_| T::default()),
+        };
+        match outcome {
+            Err(error) if error.is_death() => Ok(T::default()),
+            outcome => outcome,
+        }
+    }
+
+    /// For an operation that writes. Those of a replacement that is catching up are dropped.
+    #[inline(always)]
+    pub(crate) fn afar<T: Default>(
+        &self,
+        place: Place,
+        pe: u32,
+        body: impl FnOnce(&Network, Address, &dyn Wait) -> farside_net::Result<T>,
+    ) -> Result<T> {
+        if self.is_catching_up() {
+            return Ok(T::default());
+        }
+        self.reach(place, pe, body)
+    }
+
+    /// For one that reads `bytes`, which a replacement may know as symmetric when no other PE does.
+    #[inline(always)]
+    fn read_afar<T: Default>(
+        &self,
+        (place, bytes): (Place, usize),
+        pe: u32,
+        body: impl FnOnce(&Network, Address, &dyn Wait) -> farside_net::Result<T>,
+    ) -> Result<T> {
+        let exists = || match place.region {
+            Region::Heap => self.is_allocated_elsewhere(place.offset + bytes),
+            region => region != Region::Scratch,
+        };
+        if self.is_catching_up() && !exists() {
+            return Ok(T::default());
+        }
+        self.reach(place, pe, body)
+    }
+
+    fn harmless(&self, operation: Operation) -> Operation {
+        if self.is_catching_up() {
+            Operation::Fetch
+        } else {
+            operation
+        }
     }
 
     /// # Safety
@@ -75,7 +129,7 @@ impl Runtime {
         completion: Completion,
     ) -> Result<()> {
         // SAFETY: passed on from the caller.
-        self.afar(place, |network, at, wait| unsafe {
+        self.afar(place, pe, |network, at, wait| unsafe {
             match (bytes, completion) {
                 // A constant length is packed without a call.
                 (8, _) => network.put(pe as usize, at, slice_from_raw_parts(source, 8), wait),
@@ -102,7 +156,7 @@ impl Runtime {
     ) -> Result<()> {
         let dest = slice_from_raw_parts_mut(dest, bytes);
         // SAFETY: passed on from the caller.
-        self.afar(place, |network, at, wait| unsafe {
+        self.read_afar((place, bytes), pe, |network, at, wait| unsafe {
             match completion {
                 Completion::OnReturn => network.get(pe as usize, at, dest, wait),
                 Completion::ByQuiet => network.get_nbi(pe as usize, at, dest, wait),
@@ -121,7 +175,7 @@ impl Runtime {
     ) -> Result<()> {
         let shape = shape(pattern, pattern.from_stride, pattern.to_stride);
         // SAFETY: passed on from the caller.
-        self.afar(place, |network, at, wait| unsafe {
+        self.afar(place, pe, |network, at, wait| unsafe {
             network.put_strided(pe as usize, at, source, shape, wait)
         })
     }
@@ -136,8 +190,9 @@ impl Runtime {
         pe: u32,
     ) -> Result<()> {
         let shape = shape(pattern, pattern.to_stride, pattern.from_stride);
+        let extent = pattern.extent(pattern.from_stride).unwrap_or(0);
         // SAFETY: passed on from the caller.
-        self.afar(place, |network, at, wait| unsafe {
+        self.read_afar((place, extent), pe, |network, at, wait| unsafe {
             network.get_strided(pe as usize, at, dest, shape, wait)
         })
     }
@@ -151,7 +206,7 @@ impl Runtime {
         pe: u32,
     ) -> Result<()> {
         let (atomic, width) = translate(operation, width);
-        self.afar(place, |network, at, wait| {
+        self.afar(place, pe, |network, at, wait| {
             network.atomic(pe as usize, at, width, atomic, wait)
         })
     }
@@ -164,8 +219,8 @@ impl Runtime {
         width: usize,
         pe: u32,
     ) -> Result<u64> {
-        let (atomic, width) = translate(operation, width);
-        self.afar(place, |network, at, wait| {
+        let (word, (atomic, width)) = ((place, width), translate(self.harmless(operation), width));
+        self.read_afar(word, pe, |network, at, wait| {
             network.fetch_atomic(pe as usize, at, width, atomic, wait)
         })
     }
@@ -181,9 +236,9 @@ impl Runtime {
         width: usize,
         pe: u32,
     ) -> Result<()> {
-        let (atomic, width) = translate(operation, width);
+        let (word, (atomic, width)) = ((place, width), translate(self.harmless(operation), width));
         // SAFETY: passed on from the caller.
-        self.afar(place, |network, at, wait| unsafe {
+        self.read_afar(word, pe, |network, at, wait| unsafe {
             network.fetch_atomic_nbi(pe as usize, at, width, atomic, fetched, wait)
         })
     }

@@ -19,6 +19,8 @@ pub(crate) enum Kind {
     Reduce,
     /// A leader tells its node the outcome of a round among nodes.
     Relay,
+    Checkpoint,
+    Rollback,
     Exit,
 }
 
@@ -38,6 +40,8 @@ const WORDS: [(&str, &str); Kind::Exit as usize + 1] = [
     ("an alltoall", "strides"),
     ("a reduction or scan", "types or operations"),
     ("a collective", ""),
+    ("a checkpoint", ""),
+    ("a rollback", ""),
     ("an exit without shmem_finalize", ""),
 ];
 

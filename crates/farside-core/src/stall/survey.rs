@@ -1,8 +1,8 @@
 //! The prober's side of the search for deadlocks.
 
 use super::{Outlook, REVIEW_INTERVAL};
-use crate::link;
 use crate::process::Process;
+use crate::{link, recovery};
 use bytemuck::{Pod, Zeroable};
 
 use farside_sys::board::Seat;
@@ -11,6 +11,9 @@ use std::time::{Duration, Instant};
 
 /// A survey costs a message to every other node, so large jobs take them less often.
 const PAUSE_PER_NODE: Duration = Duration::from_micros(200);
+
+/// The dead take their counts with them, so until the repair only time shows that nothing is in flight.
+const LONGEST_FLIGHT: Duration = Duration::from_secs(10);
 
 /// One look at all the PEs of a node. Every count only grows, so a sum is unchanged only if each
 /// of its terms is.
@@ -27,6 +30,10 @@ pub(crate) struct Reading {
     traffic: [u64; 3],
 }
 
+fn is_gone(seat: &Seat) -> bool {
+    seat.exit_status().is_some() || recovery::is_dead(seat.pe.load(SeqCst))
+}
+
 impl Reading {
     pub fn of(seats: &[Seat]) -> Self {
         let mut reading = Self {
@@ -34,7 +41,7 @@ impl Reading {
             ..Self::zeroed()
         };
         for seat in seats {
-            if seat.exit_status().is_some() {
+            if is_gone(seat) {
                 reading.exited += 1;
                 continue;
             }
@@ -69,18 +76,14 @@ pub(super) struct Survey {
 
 impl Survey {
     /// Does nothing unless this is the first live PE. Returns the job's outlook when it knows.
-    pub fn step(&mut self, process: &Process, probe: u64) -> Option<Outlook> {
+    pub fn step(&mut self, process: &Process, probe: u64, waited: Duration) -> Option<Outlook> {
         let link = link::current();
         let nodes = link.map_or(1, |link| link.cluster.names.len());
         let pause = REVIEW_INTERVAL.max(PAUSE_PER_NODE * nodes as u32);
         let seats = process.node.seats();
-        let prober = seats
-            .iter()
-            .find(|seat| seat.exit_status().is_none())?
-            .pe
-            .load(SeqCst);
+        let prober = seats.iter().find(|seat| !is_gone(seat))?.pe.load(SeqCst);
         if prober != process.pe
-            || (link.is_some() && prober != 0)
+            || (link.is_some() && !(0..prober).all(recovery::is_dead))
             || self.last_step.is_some_and(|then| then.elapsed() < pause)
         {
             return None;
@@ -90,15 +93,22 @@ impl Survey {
         if let Some(link) = link.filter(|_| readings[0].running == 0) {
             readings.extend(link.read_other_nodes(probe)?);
         }
-        self.judge(process, &readings, probe)
+        self.judge(process, &readings, probe, waited)
     }
 
-    fn judge(&mut self, process: &Process, readings: &[Reading], probe: u64) -> Option<Outlook> {
+    fn judge(
+        &mut self,
+        process: &Process,
+        readings: &[Reading],
+        probe: u64,
+        waited: Duration,
+    ) -> Option<Outlook> {
         let sum = |field: fn(&Reading) -> u64| readings.iter().map(field).sum::<u64>();
         let at_rest = readings
             .iter()
             .all(|reading| reading.running == 0 && reading.traffic[2] == 0)
-            && sum(|reading| reading.traffic[0]) == sum(|reading| reading.traffic[1]);
+            && (sum(|reading| reading.traffic[0]) == sum(|reading| reading.traffic[1])
+                || recovery::is_troubled() && waited >= LONGEST_FLIGHT);
         let states = at_rest.then(|| readings.iter().map(Reading::state).collect());
 
         let mut outlook = None;

@@ -96,7 +96,7 @@ impl Spanning<'_> {
         source: u64,
         bytes: usize,
         uniform: bool,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let locate = |total| {
             self.runtime
                 .buffers(dest, total, 0, 0)
@@ -109,7 +109,7 @@ impl Spanning<'_> {
                 let all = self.gather(&read(self.own(source), bytes))?;
                 copy::bytes(dest, all.as_ptr(), all.len());
             }
-            return Ok(());
+            return Ok(bytes * self.team.size() as usize);
         }
 
         let pieces = self
@@ -139,7 +139,7 @@ impl Spanning<'_> {
                 unsafe { copy::bytes(to, piece.as_ptr(), piece.len()) };
                 to = to.wrapping_add(piece.len());
             }
-            return Ok(());
+            return Ok(total);
         }
         // The node's members take turns to fetch a piece, so that each crosses the network once.
         let mailbox = self.mailbox();
@@ -176,7 +176,7 @@ impl Spanning<'_> {
                 )
             };
         }
-        self.meet()
+        self.meet().map(|()| total)
     }
 
     /// `pattern` is one member's run.

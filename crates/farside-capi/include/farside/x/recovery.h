@@ -1,0 +1,78 @@
+/* Surviving the death of other PEs. */
+#ifndef FARSIDE_X_RECOVERY_H
+#define FARSIDE_X_RECOVERY_H
+
+#include "../../shmem.h"
+
+FARSIDE_BEGIN_C
+
+/* What the last handler reported, or 0 since the last repair. */
+extern volatile int shmemx_error;
+
+/* Runs on a thread of the library, once for each crash, and ends by calling
+ * shmemx_crash_handler_abort, shmemx_crash_handler_break or shmemx_crash_handler_report. */
+typedef void (*shmemx_crash_handler_fn_t)(int, int *);
+
+/* The part of a program that shmemx_run_resilient repeats after a crash. */
+typedef void (*shmemx_body_fn_t)(void *);
+
+/* Not part of the interface: shmemx_run_resilient, with another way to leave the body. */
+int farside_run_resilient_with(void (*)(void *), void *, void (*)(void));
+
+FARSIDE_END_C
+
+#include "recovery_routines.h"
+
+#if defined __cplusplus && defined __cpp_exceptions
+#include <exception>
+
+extern "C++" {
+/* Takes the thread out of the body after a crash. A handler for every exception must rethrow it. */
+struct shmemx_crash_exception {};
+
+inline int farside_run_resilient_throwing(void (*farside_body)(void *), void *farside_argument) {
+    struct farside_call {
+        void (*farside_body)(void *);
+        void *farside_argument;
+
+        static void farside_attempt(void *farside_self) noexcept {
+            const farside_call &farside_it = *static_cast<farside_call *>(farside_self);
+            try {
+                farside_it.farside_body(farside_it.farside_argument);
+            } catch (const shmemx_crash_exception &) {
+            }
+        }
+
+        /* Destructors may communicate while the stack unwinds. */
+        static void farside_leave() {
+#ifdef __cpp_lib_uncaught_exceptions
+            if (std::uncaught_exceptions() == 0)
+#else
+            if (!std::uncaught_exception())
+#endif
+                throw shmemx_crash_exception();
+        }
+    } farside_it = {farside_body, farside_argument};
+    return farside_run_resilient_with(farside_call::farside_attempt, &farside_it,
+                                      farside_call::farside_leave);
+}
+}
+#define shmemx_run_resilient farside_run_resilient_throwing
+#endif
+
+#ifdef SHMEMX_PROPOSAL_NAMES
+#define shmem_error shmemx_error
+#define shmem_crash_handler_fn_t shmemx_crash_handler_fn_t
+#define shmem_register_crash_handler shmemx_register_crash_handler
+#define shmem_crash_handler_abort shmemx_crash_handler_abort
+#define shmem_crash_handler_break shmemx_crash_handler_break
+#define shmem_crash_handler_report shmemx_crash_handler_report
+#define shmem_pe_crashed shmemx_pe_crashed
+#define shmem_ft_barrier_all shmemx_ft_barrier_all
+#define shmem_ftshrink shmemx_ftshrink
+#define shmem_ftblank shmemx_ftblank
+#define shmem_ftreplace shmemx_ftreplace
+#define shmem_pe_my_incarnation shmemx_pe_my_incarnation
+#endif
+
+#endif
