@@ -4,6 +4,7 @@
 
 #include "shmem.h"
 
+#include "farside/x/checkpoints.h"
 #include "farside/x/recovery.h"
 
 #endif

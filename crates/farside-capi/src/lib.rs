@@ -6,6 +6,7 @@
 #![allow(clippy::missing_safety_doc, clippy::too_many_arguments)]
 
 mod boundary;
+mod checkpoints;
 mod collectives;
 mod contexts;
 mod memory;

@@ -276,11 +276,16 @@ impl Session<'_> {
         view.map_err(|error| format!("the checkpoint can't be mapped: {error}"))
     }
 
-    /// Makes room on this node for a part of `pe`.
-    fn claim(&mut self, pe: u32, bytes: u64) -> Share<(Slot, *mut [u8])> {
+    /// Makes room on this node for the part of `pe` in checkpoint `id`.
+    fn claim(&mut self, pe: u32, id: Id, bytes: u64) -> Share<(Slot, *mut [u8])> {
         let is_own = pe == self.me();
+        // Until `id` has all its copies, the loss of a node may call for the one before.
+        let previous = match id == self.held() {
+            true => self.kept.store.before(pe, id),
+            false => self.held(),
+        };
         let pinned = is_own.then(|| self.kept.desk.pinned());
-        let kept = [self.held(), pinned.unwrap_or_default()];
+        let kept = [previous, pinned.unwrap_or_default()];
         let slot = self.kept.store.claim(pe, bytes, kept).map_err(|error| {
             let what = if is_own { "a" } else { "another PE's" };
             let bytes = Bytes(bytes.into());
@@ -305,6 +310,8 @@ impl Session<'_> {
             ));
         }
         let id = Id::new(runtime.era(), number.unwrap_or(highest + 1));
+        // An attempt that failed without a crash had the same id.
+        self.kept.store.forget_after(me, self.held());
         self.kept.store.shelf(me).begun.set(id);
 
         let mut is_news = true;
@@ -357,7 +364,7 @@ impl Session<'_> {
             // SAFETY: the slot holds these contents, and `describe` has checked the regions.
             *is_news = !unsafe { regions.equal(&restored, part) };
         }
-        let (slot, part) = self.claim(self.me(), contents.bytes())?;
+        let (slot, part) = self.claim(self.me(), id, contents.bytes())?;
         // SAFETY: likewise, and nobody else writes the slot.
         unsafe { regions.save(&header, &contents, part) };
         self.kept.store.seal(slot, id);

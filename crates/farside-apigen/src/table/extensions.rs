@@ -1,9 +1,10 @@
 //! What Farside offers beyond the standard.
 
+mod checkpoints;
 mod recovery;
 
 use crate::model::Extension;
 
 pub fn all() -> Vec<Extension> {
-    vec![recovery::extension()]
+    vec![checkpoints::extension(), recovery::extension()]
 }

@@ -39,12 +39,12 @@ impl Session<'_> {
         let guests: Vec<_> = guests
             .map(|rank| (world.pe(rank), sizes[rank as usize]))
             .collect();
-        // A new checkpoint has no copies yet, whatever an attempt that failed has left.
+        // Only a checkpoint from an earlier era can have copies already.
         let mut wanted = vec![1; guests.len()];
         let mut is_wanted = 1;
         if id == self.held() {
             for (wish, &(pe, _)) in wanted.iter_mut().zip(&guests) {
-                self.kept.store.forget(pe, &[id]);
+                self.kept.store.forget_after(pe, id);
                 *wish = self.kept.store.find(pe, id).is_none().into();
             }
             let wishes = guests.iter().zip(&wanted);
@@ -112,7 +112,7 @@ impl Session<'_> {
                 sends.push(Parcel { peer, owner, bytes });
             }
             for (peer, owner, len) in incoming {
-                let (slot, bytes) = self.claim(owner, len)?;
+                let (slot, bytes) = self.claim(owner, id, len)?;
                 receives.push(Parcel { peer, owner, bytes });
                 slots.push(slot);
             }

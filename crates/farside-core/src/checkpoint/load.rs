@@ -11,8 +11,9 @@ use std::path::Path;
 impl Session<'_> {
     /// Collective. Reads the newest whole checkpoint into a slot, if there is one.
     pub(super) fn load(&mut self) -> Result<Option<Newest>> {
-        self.first_whole(true, |session, number, part| {
-            let claimed = session.claim(session.me(), part.contents.bytes());
+        self.first_whole(|session, number, part| {
+            let id = Id::new(session.runtime.era(), number);
+            let claimed = session.claim(session.me(), id, part.contents.bytes());
             let ((slot, bytes), _) = session.agree(claimed, |_| 0)?;
             let read = part.read(|offset, piece| {
                 // SAFETY: the slot is as long as the part, and nobody else writes it.
@@ -24,7 +25,6 @@ impl Session<'_> {
             if part.contents.manifest.label.run != session.kept.desk.run() {
                 return Ok(Some(Newest::Inherited { slot, number }));
             }
-            let id = Id::new(session.runtime.era(), number);
             session.kept.store.seal(slot, id);
             Ok(Some(Newest::Held(id)))
         })
@@ -32,7 +32,7 @@ impl Session<'_> {
 
     /// Collective. A run that starts afresh must not push out the checkpoints of another program.
     pub(super) fn check_directory(&mut self) -> Result<()> {
-        self.first_whole(false, |session, number, part| {
+        self.first_whole(|session, number, part| {
             let fit = locked(&REGIONS).plan_resume(session.runtime, &part.contents);
             let fit = fit.map_err(|misfit| session.refusal(number, &misfit));
             session.agree(fit, |_| 0).map(|_| Some(()))
@@ -43,15 +43,13 @@ impl Session<'_> {
     /// Collective. Offers `take` each checkpoint whose parts all open, until it takes one.
     fn first_whole<T>(
         &mut self,
-        is_for_rollback: bool,
+
         mut take: impl FnMut(&mut Self, u64, Part) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let Some(directory) = self.kept.directory.clone() else {
             return Ok(None);
         };
-        if is_for_rollback {
-            self.meet()?;
-        }
+
         let mut number = u64::MAX;
         loop {
             let listed = match self.runtime.world().rank() {

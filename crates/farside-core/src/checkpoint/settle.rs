@@ -87,7 +87,7 @@ impl Session<'_> {
         if survey::may_have_committed(&members) || !has_survivor {
             self.fall_back(&lost, committed)?;
         } else {
-            self.kept.store.forget(self.me(), &[]);
+            self.kept.store.forget_after(self.me(), Id::NONE);
         }
         self.kept.era = Some(era);
         Ok(())
@@ -120,7 +120,7 @@ impl Session<'_> {
     fn make_safe(&mut self, id: Id, is_idle: bool) -> Result<()> {
         let (store, me) = (&self.kept.store, self.me());
         // An attempt that was passed over must not come back when its missing PE is shrunk away.
-        store.forget(me, &[id, self.kept.desk.pinned()]);
+        store.forget_after(me, id);
         let keepers = self.keepers();
         if !keepers.is_empty() {
             let sizes = self.gather(self.held_slot().map_or(0, |slot| store.bytes(slot)))?;
@@ -134,6 +134,7 @@ impl Session<'_> {
     /// Collective. Turns to the disk for a commit that these ranks have lost.
     fn fall_back(&mut self, lost: &[u32], committed: Id) -> Result<()> {
         self.await_writer()?;
+        self.meet()?;
         self.kept.newest = self.load()?.unwrap_or(Newest::Lost {
             first: self.runtime.world().pe(lost[0]),
             count: lost.len(),

@@ -217,11 +217,18 @@ impl Store {
         self.record(slot).id.set(id);
     }
 
-    /// Forgets every part of `pe` but `kept`. The slots keep their memory.
-    pub fn forget(&self, pe: u32, kept: &[Id]) {
-        for slot in self.others(pe, kept) {
-            self.record(slot).id.set(Id::NONE);
-        }
+    /// Forgets the parts of `pe` from attempts after `id`. The slots keep their memory.
+    pub fn forget_after(&self, pe: u32, id: Id) {
+        let marks = self.shelf(pe).records.iter().map(|record| &record.id);
+        marks
+            .filter(|mark| mark.get() > id)
+            .for_each(|mark| mark.set(Id::NONE));
+    }
+
+    /// The newest part of `pe` from before `id`.
+    pub fn before(&self, pe: u32, id: Id) -> Id {
+        let held = self.shelf(pe).memory().held.into_iter();
+        held.filter(|&held| held < id).max().unwrap_or_default()
     }
 
     /// Gives back the memory of the slots that hold none of `kept`.
