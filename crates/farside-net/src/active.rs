@@ -29,8 +29,10 @@ pub struct Counters {
     pub active_sent: u64,
     pub active_handled: u64,
     pub rdma_bytes: u64,
-    /// Packets dropped as foreign, damaged or repeated.
+    /// Packets dropped as foreign or damaged.
     pub rejected: u64,
+    /// Packets and RDMA transfers sent again.
+    pub repeated: u64,
 }
 
 /// An active message, as its handler sees it.

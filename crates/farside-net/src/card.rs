@@ -31,12 +31,19 @@ impl Terms<'_> {
         ]
     }
 
-    pub fn card(&self, pe: usize, address: &[u8]) -> Vec<u8> {
-        [&[VERSION], self.fingerprints(pe).as_flattened(), address].concat()
+    /// The nonce tells this endpoint's packets from those of any other in the same place.
+    pub fn card(&self, pe: usize, nonce: u64, address: &[u8]) -> Vec<u8> {
+        [
+            &[VERSION],
+            self.fingerprints(pe).as_flattened(),
+            &nonce.to_le_bytes(),
+            address,
+        ]
+        .concat()
     }
 
-    /// Checks the card of `pe`, and returns its address.
-    pub fn accept<'c>(&self, pe: usize, card: &'c [u8]) -> Result<&'c [u8], &'static str> {
+    /// Checks the card of `pe`, and returns its nonce and address.
+    pub fn accept<'c>(&self, pe: usize, card: &'c [u8]) -> Result<(u64, &'c [u8]), &'static str> {
         let Some((&VERSION, mut rest)) = card.split_first() else {
             return Err("it runs a different version of Farside");
         };
@@ -49,7 +56,8 @@ impl Terms<'_> {
                 return Err(difference);
             }
         }
-        Ok(rest)
+        let (nonce, address) = rest.split_first_chunk().ok_or("its address is cut short")?;
+        Ok((u64::from_le_bytes(*nonce), address))
     }
 }
 

@@ -62,7 +62,7 @@ pub struct Config {
     pub pes: usize,
     /// Random, and known to the job's members only.
     pub secret: u128,
-    /// At most 256. The first is the heap's whole reserved range, none of which is in use until
+    /// At most 255. The first is the heap's whole reserved range, none of which is in use until
     /// [`set_heap_len`](crate::Network::set_heap_len). The others have the same lengths on all PEs.
     pub regions: Vec<Region>,
     pub options: Options,

@@ -7,11 +7,20 @@ use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, fence};
 
 /// The region that holds the symmetric heap.
 pub const HEAP: u8 = 0;
+/// The region of [`expose_everything`](crate::Network::expose_everything).
+pub const EVERYTHING: u8 = u8::MAX;
+
+const ADDRESS_SPACE: Region = Region {
+    start: std::ptr::with_exposed_provenance_mut(0),
+    len: MAX_REGION_LEN as usize,
+    writable: true,
+};
 
 pub(crate) struct Memory {
     /// The heap's length here is the part in use.
     regions: Vec<Region>,
     heap_reserved: usize,
+    pub exposes_everything: bool,
 }
 
 /// An access that symmetric memory does not allow.
@@ -37,15 +46,16 @@ impl Memory {
         let too_long = regions
             .iter()
             .any(|region| region.len as u64 > MAX_REGION_LEN);
-        if too_long || !(1..=256).contains(&regions.len()) {
+        if too_long || !(1..=255).contains(&regions.len()) {
             return Err(Error::Invalid(
-                "there must be 1 to 256 regions of at most 256 TiB".into(),
+                "there must be 1 to 255 regions of at most 256 TiB".into(),
             ));
         }
         let heap_reserved = std::mem::take(&mut regions[0].len);
         Ok(Self {
             regions,
             heap_reserved,
+            exposes_everything: false,
         })
     }
 
@@ -55,6 +65,9 @@ impl Memory {
 
     /// A region as far as it is mapped, whether in use or not.
     pub fn mapped(&self, region: u8) -> Region {
+        if region == EVERYTHING {
+            return ADDRESS_SPACE;
+        }
         let mut mapped = self.regions[usize::from(region)];
         if region == HEAP {
             mapped.len = self.heap_reserved;
@@ -76,8 +89,10 @@ impl Memory {
     #[inline(always)]
     pub fn locate(&self, at: Address, len: usize, write: bool) -> Result<*mut u8, BadAccess> {
         let refuse = |problem| Err(BadAccess { at, len, problem });
-        let Some(region) = self.regions.get(usize::from(at.region)) else {
-            return refuse(OUTSIDE);
+        let region = match self.regions.get(usize::from(at.region)) {
+            Some(region) => region,
+            None if at.region == EVERYTHING && self.exposes_everything => &ADDRESS_SPACE,
+            None => return refuse(OUTSIDE),
         };
         if len > region.len || at.offset > (region.len - len) as u64 {
             return refuse(OUTSIDE);
@@ -205,6 +220,11 @@ pub(crate) unsafe fn apply(word: *mut u8, width: Width, atomic: Atomic) -> u64 {
                 Atomic::And(value) => word().fetch_and(value as $plain, SeqCst),
                 Atomic::Or(value) => word().fetch_or(value as $plain, SeqCst),
                 Atomic::Xor(value) => word().fetch_xor(value as $plain, SeqCst),
+                Atomic::MaskSwap { mask, new } => word()
+                    .fetch_update(SeqCst, SeqCst, |old| {
+                        Some(old & !(mask as $plain) | (new & mask) as $plain)
+                    })
+                    .unwrap_or_else(|old| old),
             }
         }};
     }

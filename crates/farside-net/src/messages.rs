@@ -323,7 +323,7 @@ impl Network {
                     ..key
                 };
                 // SAFETY: Passed on from the caller.
-                if unsafe { self.start_transfer(pe, Direction::Get, piece, remote, wait) }? {
+                if unsafe { self.start_transfer(pe, Direction::Get, piece, remote, None, wait) }? {
                     continue;
                 }
             }

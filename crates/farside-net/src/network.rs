@@ -159,7 +159,7 @@ impl Network {
         let address = engine.endpoint.address()?;
         Ok(Self {
             helper: Lock::new(None),
-            card: engine.terms().card(pe, &address),
+            card: engine.terms().card(pe, engine.nonce, &address),
             provider: engine.endpoint.provider.clone(),
             payload: engine.limits.payload(),
             rdma_threshold,
@@ -178,7 +178,7 @@ impl Network {
         })
     }
 
-    /// What the other PEs need to reach this one: 33 bytes on IPv4, and at most 273. It is no
+    /// What the other PEs need to reach this one: 41 bytes on IPv4, and at most 281. It is no
     /// secret.
     pub fn card(&self) -> &[u8] {
         &self.card
@@ -204,17 +204,9 @@ impl Network {
                 engine.abandon(pe);
                 continue;
             }
-            let address = engine
-                .terms()
-                .accept(pe, card.as_ref())
-                .map_err(String::from);
-            if let Err(why) = address.and_then(|address| engine.endpoint.add_peer(pe, address)) {
-                engine.shut();
-                return Err(Error::Peer {
-                    pe,
-                    cause: Cause::Incompatible(why),
-                });
-            }
+            engine
+                .admit(pe, card.as_ref())
+                .inspect_err(|_| engine.shut())?;
         }
         engine.phase = Phase::Connected;
         drop(engine);
@@ -341,6 +333,18 @@ impl Network {
     /// [`failure`](Self::failure) leave it out.
     pub fn abandon(&self, pe: usize) {
         self.lock().abandon(pe);
+        // The provider's descriptor may have changed.
+        self.shared.helper_bell.ring();
+    }
+
+    /// Takes in a new incarnation of an abandoned PE, which has [connected](Self::connect) or will.
+    /// Nothing that the old one sent or was sent reaches either side. What the new one sent too
+    /// early arrives after all.
+    ///
+    /// Calls that name the PE must not span both its abandonment and this call, unless they are
+    /// waiting. Those fail with [`Cause::Abandoned`].
+    pub fn readmit(&self, pe: usize, card: &[u8]) -> Result<()> {
+        self.lock().readmit(pe, card)
     }
 
     /// The first failure of the endpoint, or of a peer that is not abandoned. It costs one load
@@ -411,9 +415,16 @@ impl Network {
         wait: &dyn Wait,
         mut ready: impl FnMut(&mut Engine) -> Option<T>,
     ) -> Result<T> {
-        let mut attempt =
-            |engine: &mut Engine| engine.check(pe).map(|()| ready(engine)).transpose();
         let mut engine = self.lock();
+        let incarnation = engine.peers.get(pe).map_or(0, |peer| peer.incarnation);
+        let mut attempt = |engine: &mut Engine| match engine.check(pe) {
+            Ok(()) if engine.peers[pe].incarnation == incarnation => ready(engine).map(Ok),
+            Ok(()) => Some(Err(Error::Peer {
+                pe,
+                cause: Cause::Abandoned,
+            })),
+            Err(error) => Some(Err(error)),
+        };
         if let Some(outcome) = attempt(&mut engine) {
             return outcome;
         }

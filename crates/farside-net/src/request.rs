@@ -171,6 +171,7 @@ impl Network {
             requests: 0,
             fetches,
             transfers: engine.rdma.next_serial,
+            incarnation: None,
         };
         drop(engine);
         self.reach(pe, mark, wait)

@@ -4,7 +4,7 @@ use crate::engine::{Engine, Fetch, Mark};
 use crate::memory::copy;
 use crate::ofi::Direction;
 use crate::request::{Urgency, addresses, chunks, part};
-use crate::{Address, Atomic, Network, Result, Wait, Width};
+use crate::{Address, Atomic, EVERYTHING, Network, Result, Wait, Width};
 use farside_proto::wire::{Key, Request};
 
 impl Network {
@@ -136,6 +136,15 @@ impl Network {
     /// Orders the puts and atomics so far before later ones to the same PE. It sends nothing,
     /// and waits only for large non-blocking puts.
     pub fn fence(&self, wait: &dyn Wait) -> Result<()> {
+        self.fence_some(|_| true, wait)
+    }
+
+    /// A [`fence`](Self::fence) that waits for the puts to `pe` only.
+    pub fn fence_pe(&self, pe: usize, wait: &dyn Wait) -> Result<()> {
+        self.fence_some(|&target| target == pe, wait)
+    }
+
+    fn fence_some(&self, is_meant: impl Fn(&usize) -> bool, wait: &dyn Wait) -> Result<()> {
         let mut engine = self.lock();
         engine.fences += 1;
         if engine.rdma.in_flight() == 0 {
@@ -145,6 +154,7 @@ impl Network {
         drop(engine);
         targets
             .into_iter()
+            .filter(is_meant)
             .try_for_each(|pe| self.settle(pe, self.transfer_mark(), wait))
     }
 
@@ -174,18 +184,7 @@ impl Network {
         if pes.is_empty() {
             return Ok(());
         }
-        let mut engine = self.lock();
-        let mut marks = Vec::with_capacity(pes.len());
-        for &pe in pes {
-            if !engine.is_abandoned(pe) {
-                engine.check(pe)?;
-                marks.push((pe, engine.mark(pe)));
-            }
-        }
-        drop(engine);
-        marks
-            .into_iter()
-            .try_for_each(|(pe, mark)| self.settle(pe, mark, wait))
+        self.pass(&self.milestone_of(pes)?, wait)
     }
 
     #[inline(always)]
@@ -261,16 +260,25 @@ impl Network {
             let (offset, reach) = self.lock().place_in_piece(at);
             let piece = part(local, done, reach.min(local.len() - done));
             done += piece.len();
-            if rdma && let Some(key) = self.key(pe, at, wait)? {
-                let remote = Key {
-                    start: key.start.wrapping_add(offset),
-                    ..key
-                };
-                // SAFETY: Passed on from the caller.
-                if unsafe { self.start_transfer(pe, direction, piece, remote, wait) }? {
-                    used_rdma = true;
-                    continue;
+            // SAFETY: Passed on from the caller.
+            let started = unsafe {
+                if !rdma {
+                    false
+                } else if at.region == EVERYTHING && self.pins_memory() {
+                    self.start_leased_transfer(pe, direction, at, piece, wait)?
+                } else if let Some(key) = self.key(pe, at, wait)? {
+                    let remote = Key {
+                        start: key.start.wrapping_add(offset),
+                        ..key
+                    };
+                    self.start_transfer(pe, direction, piece, remote, None, wait)?
+                } else {
+                    false
                 }
+            };
+            if started {
+                used_rdma = true;
+                continue;
             }
             for (start, len) in chunks(piece.len(), self.payload) {
                 let (at, chunk) = (at.plus(start as i64), part(piece, start, len));
@@ -316,12 +324,15 @@ impl Network {
         direction: Direction,
         local: *mut [u8],
         remote: Key,
+        lease: Option<u32>,
         wait: &dyn Wait,
     ) -> Result<bool> {
         self.wait_for(pe, wait, |engine| {
             engine.can_start_transfer(pe).then(|| {
                 // SAFETY: Passed on from the caller.
-                self.attending(|| unsafe { engine.start_transfer(pe, direction, local, remote) })
+                self.attending(|| unsafe {
+                    engine.start_transfer(pe, direction, local, remote, lease)
+                })
             })
         })
     }

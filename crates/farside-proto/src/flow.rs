@@ -191,10 +191,20 @@ impl Sequencer {
         }
     }
 
+    /// Forgets the kept packets, and gives them.
+    pub fn take_kept(&mut self) -> impl Iterator<Item = Vec<u8>> + use<> {
+        std::mem::take(&mut self.early).into_values()
+    }
+
     pub fn next_kept(&mut self) -> Option<Vec<u8>> {
         let packet = self.early.remove(&self.next)?;
         self.next = self.next.wrapping_add(1);
         Some(packet)
+    }
+
+    /// The number of the first packet that has not had its turn.
+    pub fn expected(&self) -> u32 {
+        self.next
     }
 
     /// Whether a packet is missing that later ones wait for.

@@ -8,7 +8,7 @@ use thiserror::Error;
 /// Changes whenever the format does.
 pub const VERSION: u8 = 2;
 /// The length of an encoded [`Header`].
-pub const HEADER_LEN: usize = 33;
+pub const HEADER_LEN: usize = 37;
 /// No record's head is longer than this.
 pub const MAX_HEAD_LEN: usize = 48;
 /// Offsets travel in 48 bits.
@@ -26,11 +26,13 @@ pub enum Malformed {
 }
 
 /// The start of every packet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Header {
     pub source: u32,
     /// Counts the packets from this source to this destination.
     pub sequence: u32,
+    /// The number of the first packet from the destination that the source lacks.
+    pub received: u32,
     /// The cost of all the destination's requests that the source has handled, modulo 2³².
     pub handled: u32,
     /// The cost of all the destination's letters that the source has taken, modulo 2³².
@@ -41,6 +43,9 @@ pub struct Header {
     pub wants_answer: bool,
     /// The source is closing, and will make no more requests.
     pub goodbye: bool,
+    /// Asks for the packets from `received` on again. Nothing else in such a header counts, and it
+    /// takes no number itself.
+    pub wants_repeats: bool,
 }
 
 impl Header {
@@ -48,14 +53,26 @@ impl Header {
         let mut bytes = [0; HEADER_LEN];
         let mut out = cursor(&mut bytes);
         out(&secret.to_le_bytes());
-        for word in [self.source, self.sequence, self.handled, self.taken] {
+        for word in [
+            self.source,
+            self.sequence,
+            self.received,
+            self.handled,
+            self.taken,
+        ] {
             out(&word.to_le_bytes());
         }
         out(&[u8::from(self.requests)
             | u8::from(self.wants_answer) << 1
-            | u8::from(self.goodbye) << 2]);
+            | u8::from(self.goodbye) << 2
+            | u8::from(self.wants_repeats) << 3]);
         drop(out);
         bytes
+    }
+
+    /// Who a packet claims to be from, which decides the secret that it must carry.
+    pub fn claimed_source(packet: &[u8]) -> Option<u32> {
+        Reader(packet.get(size_of::<u128>()..)?).u32().ok()
     }
 
     /// Splits a packet into its header and its body.
@@ -64,10 +81,10 @@ impl Header {
         if u128::from_le_bytes(input.array()?) != secret {
             return Err(Malformed::WrongSecret);
         }
-        let (source, sequence) = (input.u32()?, input.u32()?);
+        let (source, sequence, received) = (input.u32()?, input.u32()?, input.u32()?);
         let (handled, taken) = (input.u32()?, input.u32()?);
         let flags = input.u8()?;
-        if flags > 7 {
+        if flags > 15 {
             return Err(Malformed::UnknownCode);
         }
         let header = Self {
@@ -78,6 +95,8 @@ impl Header {
             requests: flags & 1 != 0,
             wants_answer: flags & 2 != 0,
             goodbye: flags & 4 != 0,
+            wants_repeats: flags & 8 != 0,
+            received,
         };
         Ok((header, input.0))
     }
@@ -118,11 +137,19 @@ pub enum Width {
 pub enum Atomic {
     Fetch,
     Swap(u64),
-    CompareSwap { expected: u64, new: u64 },
+    CompareSwap {
+        expected: u64,
+        new: u64,
+    },
     Add(u64),
     And(u64),
     Or(u64),
     Xor(u64),
+    /// Sets the bits of `mask` to those of `new`.
+    MaskSwap {
+        mask: u64,
+        new: u64,
+    },
 }
 
 /// `count` blocks of `len` bytes whose starts are `stride` bytes apart.
@@ -263,6 +290,16 @@ pub enum Request {
         handler: u8,
         token: u32,
     },
+    /// Asks for the [`Key`] of a registration of just these bytes.
+    Lease {
+        at: Address,
+        len: u32,
+        write: bool,
+        token: u32,
+    },
+    EndLease {
+        token: u32,
+    },
     /// A message that travels whole.
     Letter {
         channel: u64,
@@ -314,6 +351,8 @@ mod code {
     pub const REKEY: u8 = 18;
     pub const ACTIVE_PART: u8 = 19;
     pub const ACTIVE_END: u8 = 20;
+    pub const LEASE: u8 = 21;
+    pub const END_LEASE: u8 = 22;
 
     // The bits above an atomic operation's number.
     pub const WIDE: u8 = 8;
@@ -360,12 +399,17 @@ impl Record for Request {
                     Atomic::And(value) => (4, value),
                     Atomic::Or(value) => (5, value),
                     Atomic::Xor(value) => (6, value),
+                    Atomic::MaskSwap { new, .. } => (7, new),
                 };
                 let wide = if width == Width::Eight { code::WIDE } else { 0 };
                 let kind = number | wide | if fetch { code::FETCH } else { 0 };
                 fields!(out, at.with_code(code::ATOMIC), kind, operand);
-                if let Atomic::CompareSwap { expected, .. } = atomic {
-                    out(&expected.to_le_bytes());
+                if let Atomic::CompareSwap {
+                    expected: second, ..
+                }
+                | Atomic::MaskSwap { mask: second, .. } = atomic
+                {
+                    out(&second.to_le_bytes());
                 }
             }
             Self::Key { at } => out(&at.with_code(code::KEY)),
@@ -386,6 +430,13 @@ impl Record for Request {
             }
             Self::Pull { token, offset, len } => fields!(out, [code::PULL], token, offset, len),
             Self::Taken { token } => fields!(out, [code::TAKEN], token),
+            Self::Lease {
+                at,
+                len,
+                write,
+                token,
+            } => fields!(out, at.with_code(code::LEASE), len, u8::from(write), token),
+            Self::EndLease { token } => fields!(out, [code::END_LEASE], token),
             Self::TryLock { at } => out(&at.with_code(code::TRY_LOCK)),
             Self::Unlock { at } => out(&at.with_code(code::UNLOCK)),
             Self::Rekey { token } => fields!(out, [code::REKEY], token),
@@ -455,6 +506,15 @@ impl Record for Request {
             },
             code::ACTIVE_END => Self::ActiveEnd {
                 handler: input.u8()?,
+                token: input.u32()?,
+            },
+            code::LEASE => Self::Lease {
+                at: input.address()?,
+                len: input.u32()?,
+                write: input.u8()? != 0,
+                token: input.u32()?,
+            },
+            code::END_LEASE => Self::EndLease {
                 token: input.u32()?,
             },
             code::LETTER => Self::Letter {
@@ -608,6 +668,10 @@ impl<'a> Reader<'a> {
             4 => Atomic::And(operand),
             5 => Atomic::Or(operand),
             6 => Atomic::Xor(operand),
+            7 => Atomic::MaskSwap {
+                mask: self.u64()?,
+                new: operand,
+            },
             _ => return Err(Malformed::UnknownCode),
         };
         let width = if kind & code::WIDE == 0 {

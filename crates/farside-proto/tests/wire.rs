@@ -74,6 +74,21 @@ fn requests(number: u64, len: u16) -> Vec<Request> {
             len,
         },
         Request::Taken { token },
+        Request::TryLock { at },
+        Request::Unlock { at },
+        Request::Rekey { token },
+        Request::ActivePart { token, len },
+        Request::ActiveEnd {
+            handler: at.region,
+            token,
+        },
+        Request::Lease {
+            at,
+            len: !token,
+            write: len > 9,
+            token,
+        },
+        Request::EndLease { token },
         Request::Active {
             handler: at.region,
             len,
@@ -88,6 +103,10 @@ fn requests(number: u64, len: u16) -> Vec<Request> {
     ];
     let others = [
         Atomic::Fetch,
+        Atomic::MaskSwap {
+            mask: number,
+            new: !number,
+        },
         Atomic::CompareSwap {
             expected: number,
             new: !number,
@@ -122,7 +141,7 @@ proptest! {
 
     /// Small bytes are favoured, since they make known codes and lengths that fit.
     #[test]
-    fn arbitrary_bodies(body in prop::collection::vec(prop_oneof![Just(0), 0u8..17, any::<u8>()], 0..300)) {
+    fn arbitrary_bodies(body in prop::collection::vec(prop_oneof![Just(0), 0u8..24, any::<u8>()], 0..300)) {
         for start in 0..body.len() {
             decode_all::<Request>(&body[start..]);
             decode_all::<Reply>(&body[start..]);
@@ -130,11 +149,12 @@ proptest! {
     }
 
     #[test]
-    fn a_header_needs_the_whole_secret(secret: u128, bit in 0..128, words: [u32; 4], flags: [bool; 3]) {
-        let [source, sequence, handled, taken] = words;
-        let [requests, wants_answer, goodbye] = flags;
-        let header = Header { source, sequence, handled, taken, requests, wants_answer, goodbye };
+    fn a_header_needs_the_whole_secret(secret: u128, bit in 0..128, words: [u32; 5], flags: [bool; 4]) {
+        let [source, sequence, received, handled, taken] = words;
+        let [requests, wants_answer, goodbye, wants_repeats] = flags;
+        let header = Header { source, sequence, received, handled, taken, requests, wants_answer, goodbye, wants_repeats };
         let bytes = header.encode(secret);
+        prop_assert_eq!(Header::claimed_source(&bytes), Some(source));
         prop_assert_eq!(Header::decode(&bytes, secret), Ok((header, &[][..])));
         prop_assert_eq!(Header::decode(&bytes, secret ^ 1u128 << bit), Err(Malformed::WrongSecret));
         prop_assert_eq!(Header::decode(&bytes[..HEADER_LEN - 1], secret), Err(Malformed::Truncated));

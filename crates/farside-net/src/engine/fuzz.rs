@@ -27,7 +27,7 @@ fn edgy() -> impl Strategy<Value = i64> {
 
 fn record() -> impl Strategy<Value = Vec<u8>> {
     let numbers = (
-        0..9,
+        0..14,
         0..3u8,
         edgy(),
         edgy(),
@@ -63,6 +63,16 @@ fn record() -> impl Strategy<Value = Vec<u8>> {
                 token,
             },
             7 => Request::Lock { at, token },
+            8 => Request::TryLock { at },
+            9 => Request::Unlock { at },
+            10 => Request::Lease {
+                at,
+                len: len.into(),
+                write: flag,
+                token,
+            },
+            11 => Request::ActivePart { token, len },
+            12 => Request::Rekey { token },
             _ => Request::Pull {
                 token,
                 offset: at.offset,
@@ -73,7 +83,7 @@ fn record() -> impl Strategy<Value = Vec<u8>> {
         request.encode(&mut bytes[..request.head_len()]);
         bytes
     });
-    prop_oneof![4 => request, 1 => prop::collection::vec(prop_oneof![0..17u8, any::<u8>()], 0..50)]
+    prop_oneof![4 => request, 1 => prop::collection::vec(prop_oneof![0..24u8, any::<u8>()], 0..50)]
 }
 
 #[test]
@@ -122,15 +132,12 @@ fn no_packet_reaches_outside_symmetric_memory() {
             ..Peer::default()
         };
         let header = Header {
-            source: 0,
-            sequence: 0,
-            handled: 0,
-            taken: 0,
             requests,
             wants_answer: true,
-            goodbye: false,
+            ..Header::default()
         };
-        engine.receive(&[&header.encode(7)[..], &records.concat()].concat());
+        let secret = engine.secret(0, engine.nonce);
+        engine.receive(&[&header.encode(secret)[..], &records.concat()].concat());
         engine.answer_watches();
         let failure = &engine.peers[0].failure;
         prop_assert!(matches!(failure, None | Some(Cause::Protocol(_))));

@@ -4,7 +4,7 @@ use super::Engine;
 use crate::Cause;
 use crate::active::MAX_ACTIVE_PAYLOAD;
 use crate::memory::{apply, copy, copy_blocks, prefetch};
-use farside_proto::flow::Turn;
+use farside_proto::flow::{Turn, cost};
 use farside_proto::wire::{Atomic, Header, Key, Record, Reply, Request, Width};
 
 /// How many requests ahead of the one being served memory is prefetched.
@@ -49,36 +49,58 @@ impl Watch {
 
 impl Engine {
     pub(super) fn receive(&mut self, packet: &[u8]) {
-        let decoded = Header::decode(packet, self.secret).ok();
-        let Some((header, body)) = decoded.filter(|(h, _)| (h.source as usize) < self.peers.len())
-        else {
+        let decoded = Header::claimed_source(packet).and_then(|source| {
+            let secret = self.secret(self.peers.get(source as usize)?.nonce, self.nonce);
+            Some((Header::decode(packet, secret).ok()?, secret))
+        });
+        let Some(((header, body), secret)) = decoded else {
             self.counters.rejected += 1;
             return;
         };
         let pe = header.source as usize;
-        if self.peers[pe].failure.is_some() {
+        let peer = &mut self.peers[pe];
+        if peer.failure.is_some() {
             return;
         }
-        match self.peers[pe].order.admit(header.sequence, packet) {
+        // A receipt counts even out of turn, or two full logs could wait for each other.
+        if let Err(violation) = peer.log.confirm(header.received) {
+            return self.fail(pe, Cause::Protocol(violation.into()));
+        }
+        if header.wants_repeats {
+            peer.log.rewind();
+            return self.attend(pe);
+        }
+        // Credit bounds the requests that can pile up behind a gap, but not the replies. One that
+        // is dropped here will be repeated.
+        if peer.order.has_gap()
+            && !header.requests
+            && header.sequence != peer.order.expected()
+            && self.early_bytes > self.options.buffer_bytes / 8
+        {
+            return;
+        }
+        match peer.order.admit(header.sequence, packet) {
             Turn::Now => self.accept(pe, header, body),
-            Turn::Repeated => self.counters.rejected += 1,
-            // Credit bounds the requests that can pile up behind a gap, but not the replies.
-            Turn::Kept if header.requests => {}
-            Turn::Kept => {
-                self.early_bytes += packet.len();
-                if self.early_bytes > self.options.buffer_bytes / 8 {
-                    self.fail(pe, Cause::LostPacket);
-                }
-            }
+            Turn::Kept if !header.requests => self.early_bytes += packet.len(),
+            Turn::Kept | Turn::Repeated => {}
         }
         while self.peers[pe].order.has_gap()
             && let Some(packet) = self.peers[pe].order.next_kept()
-            && let Ok((header, body)) = Header::decode(&packet, self.secret)
+            && let Ok((header, body)) = Header::decode(&packet, secret)
         {
             self.early_bytes -= if header.requests { 0 } else { packet.len() };
             self.accept(pe, header, body);
         }
         self.attend(pe);
+    }
+
+    pub(super) fn drop_early_packets(&mut self, pe: usize) {
+        let secret = self.secret(self.peers[pe].nonce, self.nonce);
+        for packet in self.peers[pe].order.take_kept() {
+            if Header::decode(&packet, secret).is_ok_and(|(header, _)| !header.requests) {
+                self.early_bytes -= packet.len();
+            }
+        }
     }
 
     fn accept(&mut self, pe: usize, header: Header, body: &[u8]) {
@@ -93,6 +115,8 @@ impl Engine {
         let peer = &mut self.peers[pe];
         peer.hear();
         peer.contacted = true;
+        peer.unconfirmed_packets += 1;
+        peer.unconfirmed_cost += cost(body.len());
         peer.requests_out.update(header.handled)?;
         peer.letters_out.update(header.taken)?;
         if header.requests {
@@ -185,6 +209,9 @@ impl Engine {
         if len > self.limits.payload() {
             return Err("a request for more than a packet holds".into());
         }
+        if self.peers[pe].log.exceeds(self.limits.window) {
+            return Ok(None);
+        }
         let place = self.reply(pe, &Reply::Data { len: len as u16 });
         self.counters.sent += u64::from(place.is_some());
         Ok(place)
@@ -260,6 +287,27 @@ impl Engine {
                 // SAFETY: The reply has room for it.
                 unsafe { to.write(key) };
             }
+            Request::Lease {
+                at,
+                len,
+                write,
+                token,
+            } => {
+                let start = self.memory.locate(at, len as usize, write)?;
+                let to = data!(Key::LEN).cast::<[u8; Key::LEN]>();
+                // SAFETY: The peer vouches for the memory until its transfer ends, and the reply
+                // has room for the key.
+                unsafe {
+                    to.write(Key::encode(self.lease(
+                        pe,
+                        token,
+                        start,
+                        len as usize,
+                        write,
+                    )))
+                };
+            }
+            Request::EndLease { token } => self.rdma.end_lease(pe, token),
             Request::Watch { at, value, token } => {
                 let word = self.memory.locate_word(at, Width::Four, false)?;
                 self.parked.push(Watch {
@@ -388,7 +436,7 @@ impl Engine {
 
     fn serve_active(&mut self, pe: usize, handler: u8, payload: &[u8]) -> Result<bool, Violation> {
         // A handler can't be run again, so there must be a whole buffer for its reply.
-        if !self.can_open_replies(pe) {
+        if !self.can_open_replies(pe) || self.peers[pe].log.exceeds(self.limits.window) {
             return Ok(false);
         }
         if let Some(handler) = self.run_handler(pe, handler, payload, true)? {

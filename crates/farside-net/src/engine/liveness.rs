@@ -5,12 +5,12 @@ use crate::{Cause, Error, Options};
 use std::time::Duration;
 
 /// Silence is counted in beats, so that time for which we were stopped ourselves is left out.
-const SILENT_BEATS: u32 = 8;
+const SILENT_BEATS: u32 = 32;
 
 impl Options {
     pub(crate) fn beat(&self) -> Duration {
         self.silence_limit
-            .map_or(Duration::from_secs(1), |limit| limit / SILENT_BEATS)
+            .map_or(Duration::from_millis(250), |limit| limit / SILENT_BEATS)
     }
 }
 
@@ -32,6 +32,8 @@ impl Peer {
             || !self.requests_out.is_settled()
             || !self.fetches.is_empty()
             || self.order.has_gap()
+            || self.log.has_records()
+            || self.outage.is_some()
             || self.said_goodbye && !self.heard_goodbye
     }
 }
@@ -48,7 +50,11 @@ impl Engine {
             if peer.failure.is_some() {
                 continue;
             }
-            let silent = !std::mem::take(&mut peer.heard_this_beat) && peer.is_expected_to_speak();
+            let heard = std::mem::take(&mut peer.heard_this_beat);
+            let silent = !heard && peer.is_expected_to_speak();
+            if !heard && !silent {
+                peer.log.trim();
+            }
             peer.silent_beats = if silent {
                 peer.silent_beats.saturating_add(1)
             } else {
@@ -56,10 +62,11 @@ impl Engine {
             };
             match self.options.silence_limit {
                 Some(limit) if peer.silent_beats >= SILENT_BEATS => {
-                    let cause = match (peer.order.has_gap(), peer.ever_heard) {
-                        (true, _) => Cause::LostPacket,
-                        (false, true) => Cause::Silent(limit),
-                        (false, false) => Cause::Unreachable(limit),
+                    let cause = match &peer.outage {
+                        Some(outage) => Cause::Connection(outage.cause.clone()),
+                        None if peer.order.has_gap() => Cause::LostPacket,
+                        None if peer.ever_heard => Cause::Silent(limit),
+                        None => Cause::Unreachable(limit),
                     };
                     self.fail(pe, cause);
                 }
@@ -69,8 +76,12 @@ impl Engine {
                     if peer.must_ask || peer.must_answer {
                         self.attend(pe);
                     }
+                    self.mend(pe, heard);
                 }
             }
+        }
+        if self.has_orphans {
+            self.poll();
         }
     }
 
@@ -80,8 +91,10 @@ impl Engine {
         if self.peers[pe].failure.is_some() {
             return;
         }
-        // A peer that has parted may well be gone.
-        if !self.peers[pe].has_parted() {
+        // After our goodbye the peer may well be gone, and its own goodbye lost on the way.
+        if !self.peers[pe].said_goodbye
+            || matches!(cause, Cause::Protocol(_)) && !self.peers[pe].has_parted()
+        {
             self.failures.push(Error::Peer {
                 pe,
                 cause: cause.clone(),

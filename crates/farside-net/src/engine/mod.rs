@@ -4,7 +4,9 @@
 mod fuzz;
 mod inbound;
 mod liveness;
+mod log;
 mod membership;
+mod outage;
 mod outbound;
 mod rdma;
 mod tickets;
@@ -16,12 +18,16 @@ use crate::active::{Counters, Handler};
 use crate::card::Terms;
 use crate::memory::Memory;
 use crate::ofi::{Completion, Endpoint, Posted};
-use crate::os::Pages;
+use crate::os::{Pages, random};
 use crate::{Address, Cause, Error, Options, Result};
 use farside_proto::flow::{Granting, Limits, Sequencer, Spending};
+use farside_proto::wire::Request;
 use inbound::Watch;
 use outbound::{Outgoing, Pack};
 use std::collections::{BTreeMap, HashMap, VecDeque};
+
+/// Owns the operations that the provider still has for a peer that failed.
+const NOBODY: usize = usize::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -66,6 +72,8 @@ pub(crate) struct Mark {
     pub requests: u64,
     pub fetches: u64,
     pub transfers: u64,
+    /// The peer's incarnation, if a later one counts as having reached the mark.
+    pub incarnation: Option<u32>,
 }
 
 #[derive(Default)]
@@ -84,13 +92,22 @@ pub(crate) struct Peer {
     unsent: VecDeque<Outgoing>,
     buffers_held: usize,
     transfers: usize,
-    next_sequence: u32,
+    log: log::Log,
     requests_out: Spending,
     pub letters_out: Spending,
     pub fetches: VecDeque<Fetch>,
     fetched: u64,
 
     order: Sequencer,
+    /// The packets that have arrived since our last header, and their cost.
+    unconfirmed_packets: usize,
+    unconfirmed_cost: u64,
+    /// The packet that was missing at the last beat.
+    last_gap: Option<u32>,
+    outage: Option<Box<outage::Outage>>,
+    nonce: u64,
+    /// How often the PE has been readmitted.
+    pub incarnation: u32,
     requests_in: Granting,
     letters_in: Granting,
     /// Request packets that wait for room for their replies, and how much of each is done.
@@ -165,6 +182,7 @@ pub(crate) struct Engine {
     pub options: Options,
     me: usize,
     secret: u128,
+    pub nonce: u64,
 
     /// Peers that may have an open request pack.
     packing: PeerSet,
@@ -173,7 +191,9 @@ pub(crate) struct Engine {
     /// Peers that may have unfinished operations of ours.
     unsettled: PeerSet,
     free_buffers: Vec<usize>,
-    buffer_owners: Vec<usize>,
+    buffer_owners: Vec<Option<usize>>,
+    /// A peer has just failed, with operations in the provider's hands.
+    has_orphans: bool,
     unposted_receives: Vec<usize>,
     completions: Vec<Completion>,
     /// The bytes of replies that overtook other packets.
@@ -184,8 +204,8 @@ pub(crate) struct Engine {
     pub offers: HashMap<u32, Offer>,
     pub watching: HashMap<u32, Watching>,
     pub tickets: tickets::Tickets,
-    /// Locks that were granted to us too late, and their homes.
-    unwanted_locks: Vec<(usize, Address)>,
+    /// Requests that no caller waits to send, and their destinations.
+    deferred: Vec<(usize, Request)>,
     /// The beginnings of long active messages, by source and token.
     active_parts: HashMap<(usize, u32), Vec<u8>>,
     /// Other PEs' watches of our memory.
@@ -246,7 +266,9 @@ impl Engine {
             stalled: PeerSet::new(pes),
             unsettled: PeerSet::new(pes),
             free_buffers: (limits.receive_buffers..count).rev().collect(),
-            buffer_owners: vec![0; count],
+            buffer_owners: vec![None; count],
+            has_orphans: false,
+            nonce: random()?,
             unposted_receives: (0..limits.receive_buffers).collect(),
             completions: Vec::new(),
             early_bytes: 0,
@@ -260,7 +282,7 @@ impl Engine {
             letters_arrived: 0,
             failures: Vec::new(),
             tickets: tickets::Tickets::default(),
-            unwanted_locks: Vec::new(),
+            deferred: Vec::new(),
             active_parts: HashMap::new(),
             broken: None,
             rdma: rdma::Rdma::default(),
@@ -341,17 +363,12 @@ impl Engine {
             return;
         }
         let mut outcome = self.post_receives();
-        let mut completions = std::mem::take(&mut self.completions);
-        outcome = outcome.and(self.endpoint.poll(&mut completions));
-        for completion in completions.drain(..) {
-            self.complete(completion);
-        }
-        self.completions = completions;
+        outcome = outcome.and(self.take_completions().map(drop));
         if !self.parked.is_empty() {
             self.answer_watches();
         }
-        if !self.unwanted_locks.is_empty() {
-            self.release_unwanted_locks();
+        if !self.deferred.is_empty() {
+            self.send_deferred();
         }
         for index in (0..self.stalled.members.len()).rev() {
             let pe = self.stalled.remove_at(index);
@@ -360,11 +377,26 @@ impl Engine {
         if self.lacks_receives() {
             outcome = outcome.and(self.post_receives());
         }
+        if self.has_orphans {
+            outcome = outcome.and(self.recall_orphans());
+        }
         if let Err(error) = outcome {
             self.failures.push(error.clone());
             self.broken = Some(error);
             self.news = true;
         }
+    }
+
+    /// Returns how many there were.
+    #[inline(always)]
+    fn take_completions(&mut self) -> Result<usize> {
+        let mut completions = std::mem::take(&mut self.completions);
+        let count = self.endpoint.poll(&mut completions);
+        for completion in completions.drain(..) {
+            self.complete(completion);
+        }
+        self.completions = completions;
+        count
     }
 
     fn complete(&mut self, Completion { context, outcome }: Completion) {
@@ -383,12 +415,26 @@ impl Engine {
             self.unposted_receives.push(context);
             return;
         }
-        let pe = match context.checked_sub(self.buffer_owners.len()) {
-            None => Some(self.release_buffer(context)),
-            Some(transfer) => self.finish_transfer(transfer),
+        let (pe, outgoing) = match context.checked_sub(self.buffer_owners.len()) {
+            None => (
+                self.buffer_owners[context],
+                Outgoing::Packet {
+                    buffer: context,
+                    len: 0,
+                },
+            ),
+            Some(number) => (self.rdma.peer_of(number), Outgoing::Transfer(number)),
         };
-        if let (Some(pe), Err(code)) = (pe, outcome) {
-            self.fail(pe, Cause::Connection(self.endpoint.describe(code)));
+        match (pe, outcome) {
+            (None, _) => {}
+            (Some(NOBODY), _) => self.discard(outgoing),
+            (Some(pe), Err(code)) => self.lose(pe, outgoing, self.endpoint.describe(code)),
+            (Some(pe), Ok(_)) => {
+                if matches!(outgoing, Outgoing::Transfer(_)) {
+                    self.peers[pe].hear();
+                }
+                self.discard(outgoing);
+            }
         }
     }
 
@@ -420,7 +466,7 @@ impl Engine {
     pub fn needs_polling(&self) -> bool {
         self.endpoint.wait_fd().is_none()
             || self.lacks_receives()
-            || !self.unwanted_locks.is_empty()
+            || !self.deferred.is_empty()
             || !(self.stalled.members.is_empty() && self.parked.is_empty())
     }
 
@@ -435,14 +481,17 @@ impl Engine {
             requests: self.confirm_writes(pe),
             fetches: self.peers[pe].fetch_mark(),
             transfers: self.rdma.next_serial,
+            incarnation: Some(self.peers[pe].incarnation),
         }
     }
 
     pub fn has_reached(&self, pe: usize, mark: Mark) -> bool {
         let peer = &self.peers[pe];
-        peer.requests_out.returned() >= mark.requests
-            && peer.fetched >= mark.fetches
-            && (peer.transfers == 0 || !self.rdma.has_earlier(pe, mark.transfers))
+        mark.incarnation
+            .is_some_and(|then| then != peer.incarnation)
+            || peer.requests_out.returned() >= mark.requests
+                && peer.fetched >= mark.fetches
+                && (peer.transfers == 0 || !self.rdma.has_earlier(pe, mark.transfers))
     }
 
     /// The peers with unfinished operations.
@@ -481,7 +530,7 @@ impl Engine {
         self.buffers.unmap();
         self.letters.clear();
         self.parked.clear();
-        self.unwanted_locks.clear();
+        self.deferred.clear();
         self.active_parts.clear();
     }
 }

@@ -1,12 +1,15 @@
 //! Packing records, and handing packets to the provider.
 
-use super::{Engine, Phase};
+use super::{Engine, NOBODY, Peer, Phase};
 use crate::ofi::Posted;
-use crate::{Cause, Error, Result};
-use farside_proto::wire::{HEADER_LEN, Header, Record};
+use crate::{Error, Result};
+use farside_proto::wire::{HEADER_LEN, Header, Record, Request};
 
 /// The send buffers that one peer may hold, so that a stopped one blocks no other.
 const BUFFERS_PER_PEER: usize = 16;
+/// No pack of requests opens while a peer has not confirmed this many packets. The smallest take
+/// no buffer, and on rxm 2,048 that are stuck for one peer block all the others.
+const PACKETS_PER_PEER: usize = 512;
 
 /// A packet being filled. It has no capacity while it has no buffer.
 pub(crate) struct Pack {
@@ -55,10 +58,34 @@ pub(super) enum Outgoing {
     Transfer(usize),
 }
 
+impl Peer {
+    /// Whether the provider has yet to get this. A packet's length is ignored.
+    pub(super) fn holds_back(&self, outgoing: Outgoing) -> bool {
+        match outgoing {
+            Outgoing::Packet { buffer: wanted, .. } => {
+                let is_it = |other: &Outgoing| matches!(*other, Outgoing::Packet { buffer, .. } if buffer == wanted);
+                let packs = [&self.request_pack, &self.reply_pack];
+                self.unsent.iter().any(is_it)
+                    || packs
+                        .iter()
+                        .any(|pack| pack.is_open() && pack.buffer == wanted)
+            }
+            Outgoing::Transfer(wanted) => {
+                let is_it = |other: &Outgoing| matches!(*other, Outgoing::Transfer(number) if number == wanted);
+                self.unsent.iter().any(is_it)
+                    || self
+                        .outage
+                        .as_ref()
+                        .is_some_and(|outage| outage.transfers.contains(&wanted))
+            }
+        }
+    }
+}
+
 impl Engine {
     fn open_pack(&mut self, pe: usize) -> Option<Pack> {
         let buffer = self.free_buffers.pop()?;
-        self.buffer_owners[buffer] = pe;
+        self.buffer_owners[buffer] = Some(pe);
         self.peers[pe].buffers_held += 1;
         Some(Pack {
             start: self.buffer(buffer),
@@ -68,12 +95,12 @@ impl Engine {
         })
     }
 
-    /// Returns the peer that held the buffer.
-    pub(super) fn release_buffer(&mut self, buffer: usize) -> usize {
-        let pe = self.buffer_owners[buffer];
-        self.peers[pe].buffers_held -= 1;
+    pub(super) fn release_buffer(&mut self, buffer: usize) {
+        let owner = self.buffer_owners[buffer].take();
+        if let Some(peer) = owner.and_then(|pe| self.peers.get_mut(pe)) {
+            peer.buffers_held -= 1;
+        }
         self.free_buffers.push(buffer);
-        pe
     }
 
     /// Whether there are credit and a buffer for a whole pack of requests. A quarter of the
@@ -83,6 +110,7 @@ impl Engine {
         peer.requests_out
             .allows(self.limits.packet, self.limits.window)
             && peer.buffers_held < BUFFERS_PER_PEER * 3 / 4
+            && peer.log.packets() < PACKETS_PER_PEER
             && self.free_buffers.len() > self.limits.send_buffers / 4
     }
 
@@ -105,6 +133,33 @@ impl Engine {
         self.packing.insert(pe);
         self.unsettled.insert(pe);
         Ok(true)
+    }
+
+    /// Has a request without a payload sent by a later poll.
+    pub fn defer(&mut self, pe: usize, request: Request) {
+        if self.check(pe).is_ok() {
+            self.deferred.push((pe, request));
+        }
+    }
+
+    #[cold]
+    pub(super) fn send_deferred(&mut self) {
+        for (pe, request) in std::mem::take(&mut self.deferred) {
+            if self.peers[pe].failure.is_some() {
+                continue;
+            }
+            self.send_requests(pe);
+            match self.open_requests(pe) {
+                Ok(true) => {
+                    self.counters.sent += 1;
+                    self.peers[pe].request_pack.append(&request);
+                    self.send_requests(pe);
+                }
+                Ok(false) => self.deferred.push((pe, request)),
+                // The network is closing.
+                Err(_) => {}
+            }
+        }
     }
 
     /// Whether a lone request to `pe` should leave without waiting for company.
@@ -197,6 +252,8 @@ impl Engine {
         let owed = peer.must_ask
             || peer.must_answer && peer.backlog.is_empty()
             || peer.requests_in.is_overdue(self.limits.window)
+            || peer.unconfirmed_cost >= self.limits.window as u64 / 4
+            || peer.unconfirmed_packets >= PACKETS_PER_PEER / 4
             || peer.letters_in.is_overdue(self.limits.letter_window)
             || self.phase == Phase::Closing && peer.contacted && !peer.said_goodbye;
         owed && peer.failure.is_none() && !peer.has_parted()
@@ -206,7 +263,7 @@ impl Engine {
     #[inline(always)]
     pub fn attend(&mut self, pe: usize) {
         let peer = &self.peers[pe];
-        let is_idle = peer.unsent.is_empty() && peer.backlog.is_empty();
+        let is_idle = peer.unsent.is_empty() && peer.backlog.is_empty() && !peer.log.is_repeating();
         if is_idle {
             self.send_replies(pe);
         }
@@ -217,14 +274,49 @@ impl Engine {
 
     fn catch_up(&mut self, pe: usize) {
         self.transmit(pe);
+        self.repeat_packets(pe);
         self.serve_backlog(pe);
         self.send_replies(pe);
         if self.owes_header(pe) && self.renew_replies(pe).is_some() {
             self.send_replies(pe);
         }
         let peer = &self.peers[pe];
-        if self.owes_header(pe) || !peer.backlog.is_empty() {
+        if self.owes_header(pe) || !peer.backlog.is_empty() || peer.log.is_repeating() {
             self.stalled.insert(pe);
+        }
+    }
+
+    fn repeat_packets(&mut self, pe: usize) {
+        while self.peers[pe].log.is_repeating()
+            && self.can_open_replies(pe)
+            && let Some(pack) = self.open_pack(pe)
+        {
+            // SAFETY: The pack owns its buffer.
+            let bytes = unsafe { std::slice::from_raw_parts_mut(pack.start, pack.capacity) };
+            let len = self.peers[pe].log.repeat(bytes);
+            self.counters.repeated += 1;
+            self.enqueue(
+                pe,
+                Outgoing::Packet {
+                    buffer: pack.buffer,
+                    len,
+                },
+            );
+        }
+    }
+
+    /// Does nothing if there is no buffer: a later beat asks again.
+    pub(super) fn ask_for_repeats(&mut self, pe: usize) {
+        if self.can_open_replies(pe)
+            && let Some(pack) = self.open_pack(pe)
+        {
+            let header = Header {
+                source: self.me as u32,
+                received: self.peers[pe].order.expected(),
+                wants_repeats: true,
+                ..Header::default()
+            };
+            self.dispatch(pe, &pack, header);
         }
     }
 
@@ -236,25 +328,38 @@ impl Engine {
         }
         let header = Header {
             source: self.me as u32,
-            sequence: peer.next_sequence,
+            sequence: peer.log.next_sequence(),
+            received: peer.order.expected(),
+            wants_repeats: false,
             handled: peer.requests_in.report(),
             taken: peer.letters_in.report(),
             requests,
             wants_answer: std::mem::take(&mut peer.must_ask),
             goodbye: self.phase == Phase::Closing,
         };
-        peer.next_sequence = peer.next_sequence.wrapping_add(1);
+        (peer.unconfirmed_packets, peer.unconfirmed_cost) = (0, 0);
         peer.must_answer &= !peer.backlog.is_empty();
         peer.said_goodbye = header.goodbye;
         peer.contacted = true;
         if header.wants_answer {
             peer.asked_at = peer.requests_out.spent();
         }
+        self.dispatch(pe, &pack, header);
+        // Only now, so that the copy overlaps with the packet's journey.
+        // SAFETY: The provider only reads the buffer, and no other pack has been opened since.
+        self.peers[pe]
+            .log
+            .push(unsafe { std::slice::from_raw_parts(pack.start, pack.used) });
+    }
+
+    #[inline(always)]
+    fn dispatch(&mut self, pe: usize, pack: &Pack, header: Header) {
+        let secret = self.secret(self.nonce, self.peers[pe].nonce);
         // SAFETY: The pack owns its buffer, and has kept room for the header.
         unsafe {
             pack.start
                 .cast::<[u8; HEADER_LEN]>()
-                .write(header.encode(self.secret))
+                .write(header.encode(secret))
         };
         self.enqueue(
             pe,
@@ -286,31 +391,50 @@ impl Engine {
                 Posted::Started => {}
                 Posted::Copied => self.discard(outgoing),
                 Posted::Busy => return self.stalled.insert(pe),
-                Posted::Failed(cause) => return self.fail(pe, Cause::Connection(cause)),
+                Posted::Failed(cause) => self.lose(pe, outgoing, cause),
             }
             self.peers[pe].unsent.pop_front();
         }
     }
 
-    fn discard(&mut self, outgoing: Outgoing) {
+    pub(super) fn discard(&mut self, outgoing: Outgoing) {
         match outgoing {
-            Outgoing::Packet { buffer, .. } => _ = self.release_buffer(buffer),
-            Outgoing::Transfer(number) => _ = self.finish_transfer(number),
+            Outgoing::Packet { buffer, .. } => self.release_buffer(buffer),
+            Outgoing::Transfer(number) => self.finish_transfer(number),
         }
     }
 
-    /// Frees all that is meant for `pe` and that the provider has not taken.
+    /// Frees all that is meant for `pe`, and disowns what the provider has taken.
     pub(super) fn drop_traffic(&mut self, pe: usize) {
         let peer = &mut self.peers[pe];
         peer.backlog.clear();
         peer.fetches.clear();
         peer.pack_writes = false;
         let packs = [&mut peer.request_pack, &mut peer.reply_pack].map(std::mem::take);
-        for outgoing in std::mem::take(&mut peer.unsent) {
+        peer.log = Default::default();
+        let lost = peer
+            .outage
+            .take()
+            .into_iter()
+            .flat_map(|outage| outage.transfers);
+        for outgoing in lost
+            .map(Outgoing::Transfer)
+            .chain(std::mem::take(&mut peer.unsent))
+        {
             self.discard(outgoing);
         }
         for pack in packs.iter().filter(|pack| pack.is_open()) {
             self.release_buffer(pack.buffer);
+        }
+        self.drop_early_packets(pe);
+        let peer = &mut self.peers[pe];
+        if std::mem::take(&mut peer.buffers_held) + std::mem::take(&mut peer.transfers) > 0 {
+            self.has_orphans = true;
+            self.rdma.disown(pe);
+            let owners = self.buffer_owners.iter_mut().flatten();
+            owners
+                .filter(|owner| **owner == pe)
+                .for_each(|owner| *owner = NOBODY);
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Registered memory, and the transfers that use it.
 
-use super::Engine;
 use super::outbound::Outgoing;
+use super::{Engine, NOBODY};
 use crate::Result;
 use crate::memory::HEAP;
 use crate::ofi::{Access, Direction, Posted, Registration, Span};
-use farside_proto::wire::{Address, Key, MAX_REGION_LEN};
+use farside_proto::wire::{Address, Key, MAX_REGION_LEN, Request};
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -19,6 +19,9 @@ const MAX_TRANSFER: usize = 4 << 20;
 const PINNED_PIECE: u64 = 4 << 20;
 /// How many of the peers' keys are remembered.
 const MAX_PEER_KEYS: usize = 1 << 14;
+
+/// How often one transfer is started again. A peer that refuses it breaks every connection.
+const RETRIES: u8 = 16;
 
 /// A registration that counts against the limit while it lives.
 pub(crate) struct Pinned {
@@ -40,6 +43,9 @@ struct Transfer {
     local: Span,
     remote: Key,
     _pinned: Option<Pinned>,
+    /// The token of the peer's registration, if that is for this transfer alone.
+    lease: Option<u32>,
+    retries: u8,
 }
 
 /// A region, and the offset at which a piece of it starts.
@@ -50,6 +56,8 @@ pub(crate) struct Rdma {
     in_flight: usize,
     pub next_serial: u64,
     pieces: HashMap<Piece, Pinned>,
+    /// Our registrations for single transfers of peers, by PE and token.
+    leases: HashMap<(usize, u32), Pinned>,
     /// `None` where the peer refused to register the piece.
     peer_keys: HashMap<(usize, Piece), Option<Key>>,
     pinned: Rc<Cell<usize>>,
@@ -62,6 +70,7 @@ impl Default for Rdma {
             in_flight: 0,
             next_serial: 0,
             pieces: HashMap::new(),
+            leases: HashMap::new(),
             peer_keys: HashMap::new(),
             pinned: Rc::default(),
         }
@@ -80,11 +89,45 @@ impl Rdma {
             .any(|transfer| transfer.pe == pe && transfer.serial < serial)
     }
 
+    /// The transfers in flight, and their peers.
+    pub(super) fn numbers(&self) -> impl Iterator<Item = (usize, usize)> {
+        (0..TRANSFERS).filter_map(|number| Some((number, self.peer_of(number)?)))
+    }
+
+    pub(super) fn peer_of(&self, number: usize) -> Option<usize> {
+        self.transfers[number].as_ref().map(|transfer| transfer.pe)
+    }
+
+    /// Counts one more attempt at a transfer.
+    pub(super) fn may_retry(&mut self, number: usize) -> bool {
+        self.transfers[number].as_mut().is_some_and(|transfer| {
+            transfer.retries += 1;
+            transfer.retries <= RETRIES
+        })
+    }
+
+    pub(super) fn disown(&mut self, pe: usize) {
+        let transfers = self.transfers.iter_mut().flatten();
+        transfers
+            .filter(|transfer| transfer.pe == pe)
+            .for_each(|transfer| transfer.pe = NOBODY);
+    }
+
+    /// Forgets the keys and leases of a peer.
+    pub(super) fn forget(&mut self, pe: usize) {
+        self.peer_keys.retain(|&(owner, _), _| owner != pe);
+        self.leases.retain(|&(holder, _), _| holder != pe);
+    }
+
+    pub(super) fn end_lease(&mut self, pe: usize, token: u32) {
+        self.leases.remove(&(pe, token));
+    }
+
     /// The peers that puts are on their way to.
     pub fn put_targets(&self) -> Vec<usize> {
         let transfers = self.transfers.iter().flatten().take(self.in_flight);
         transfers
-            .filter(|t| t.direction == Direction::Put)
+            .filter(|t| t.direction == Direction::Put && t.pe != NOBODY)
             .map(|t| t.pe)
             .collect()
     }
@@ -137,6 +180,30 @@ impl Engine {
         })
     }
 
+    /// Registers memory for one transfer of `pe`.
+    ///
+    /// # Safety
+    /// The memory must outlive that transfer.
+    pub(super) unsafe fn lease(
+        &mut self,
+        pe: usize,
+        token: u32,
+        start: *mut u8,
+        len: usize,
+        write: bool,
+    ) -> Option<Key> {
+        let access = if write {
+            Access::RemoteReadWrite
+        } else {
+            Access::RemoteRead
+        };
+        // SAFETY: Passed on from the caller.
+        let pinned = unsafe { self.pin(start, len, access) }?;
+        let key = pinned.registration.key;
+        self.rdma.leases.insert((pe, token), pinned);
+        Some(key)
+    }
+
     /// The key of our own piece that holds the valid address `at`.
     pub(super) fn piece_key(&mut self, at: Address) -> Option<Key> {
         let piece = self.piece(at);
@@ -149,7 +216,8 @@ impl Engine {
                 Access::RemoteRead
             };
             // SAFETY: The piece lies in a region, and those outlive the engine.
-            let pinned = unsafe { self.pin(region.start.add(piece.1 as usize), len, access) }?;
+            let pinned =
+                unsafe { self.pin(region.start.wrapping_add(piece.1 as usize), len, access) }?;
             self.rdma.pieces.insert(piece, pinned);
         }
         self.rdma
@@ -205,6 +273,7 @@ impl Engine {
         direction: Direction,
         local: *mut [u8],
         remote: Key,
+        lease: Option<u32>,
     ) -> bool {
         let Some(number) = self.rdma.transfers.iter().position(Option::is_none) else {
             return false;
@@ -234,6 +303,8 @@ impl Engine {
             local,
             remote,
             _pinned: pinned,
+            lease,
+            retries: 0,
         });
         self.rdma.next_serial += 1;
         self.rdma.in_flight += 1;
@@ -264,13 +335,17 @@ impl Engine {
         }
     }
 
-    /// Returns the transfer's peer.
-    pub(super) fn finish_transfer(&mut self, number: usize) -> Option<usize> {
-        let pe = self.rdma.transfers[number].take()?.pe;
+    pub(super) fn finish_transfer(&mut self, number: usize) {
+        let Some(Transfer { pe, lease, .. }) = self.rdma.transfers[number].take() else {
+            return;
+        };
         self.rdma.in_flight -= 1;
-        self.peers[pe].transfers -= 1;
-        self.peers[pe].hear();
         self.counters.handled += 1;
-        Some(pe)
+        if pe != NOBODY {
+            self.peers[pe].transfers -= 1;
+            if let Some(token) = lease {
+                self.defer(pe, Request::EndLease { token });
+            }
+        }
     }
 }

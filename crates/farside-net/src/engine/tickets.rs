@@ -39,7 +39,7 @@ impl Engine {
         match self.watching.get_mut(&token) {
             Some(&mut Watching::Forsaken { pe, lock }) => {
                 self.watching.remove(&token);
-                self.unwanted_locks.push((pe, lock));
+                self.defer(pe, Request::Unlock { at: lock });
             }
             Some(watching) => *watching = Watching::Answered,
             None => {}
@@ -51,26 +51,6 @@ impl Engine {
         let before = self.watching.insert(token, Watching::Forsaken { pe, lock });
         if matches!(before, Some(Watching::Answered)) {
             self.end_watch(token);
-        }
-    }
-
-    #[cold]
-    pub(super) fn release_unwanted_locks(&mut self) {
-        for (pe, at) in std::mem::take(&mut self.unwanted_locks) {
-            if self.peers[pe].failure.is_some() {
-                continue;
-            }
-            self.send_requests(pe);
-            match self.open_requests(pe) {
-                Ok(true) => {
-                    self.counters.sent += 1;
-                    self.peers[pe].request_pack.append(&Request::Unlock { at });
-                    self.send_requests(pe);
-                }
-                Ok(false) => self.unwanted_locks.push((pe, at)),
-                // The network is closing.
-                Err(_) => {}
-            }
         }
     }
 }

@@ -5,10 +5,12 @@
 use super::library::Library;
 use super::provider::{Candidates, Provider};
 use super::sys::*;
-use crate::{Error, Options, Result};
+use crate::os::{random, sever_sockets, without_signals};
+use crate::{Options, Result};
 use farside_proto::wire::Key;
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
+use std::net::SocketAddr;
 use std::os::fd::RawFd;
 use std::ptr::null_mut;
 
@@ -176,6 +178,10 @@ pub(crate) struct Endpoint {
     /// The provider's scratch space, one for each operation that may be in flight.
     contexts: Vec<fi_context2>,
     addresses: Vec<fi_addr_t>,
+    /// Where the peers listen, on TCP.
+    sockets: Vec<Option<SocketAddr>>,
+    /// What the endpoint was opened from. It is never freed.
+    info: *mut fi_info,
     wait_fd: Option<RawFd>,
     packet_memory: Option<Registration>,
     endpoint: Object<fid_ep>,
@@ -198,6 +204,8 @@ impl Endpoint {
             library: candidates.list.library,
             contexts: Vec::new(),
             addresses: vec![ANY_SOURCE; pes],
+            sockets: vec![None; pes],
+            info: *info,
             wait_fd: None,
             packet_memory: None,
             endpoint: Object::NONE,
@@ -235,6 +243,14 @@ impl Endpoint {
                 av_open(domain, &mut vector, &mut self.vector.0, null_mut())
             );
             library.check("fi_av_open", code)?;
+            self.open_endpoint(info)
+        }
+    }
+
+    unsafe fn open_endpoint(&mut self, info: *mut fi_info) -> Result<()> {
+        let (library, domain) = (self.library, self.domain.0);
+        // SAFETY: The domain, the address vector and the queue are open.
+        unsafe {
             let code = call!(
                 (*domain).ops,
                 endpoint(domain, info, &mut self.endpoint.0, null_mut())
@@ -247,6 +263,35 @@ impl Endpoint {
             )?;
             library.check("fi_enable", self.endpoint.control(FI_ENABLE, null_mut()))
         }
+    }
+
+    /// Ends every operation and connection with no completion, and listens at the same address
+    /// again. Registrations and the peers' addresses stay, and the descriptor changes.
+    /// Only TCP can do this.
+    pub fn restart(&mut self) -> Result<()> {
+        let mut address = self.address()?;
+        if let Some(own) = parse_socket_address(&address) {
+            sever_sockets(own, &self.sockets);
+        }
+        self.endpoint.close();
+        // The queue of rxm would go on calling the old endpoint.
+        self.wait_fd = None;
+        self.queue.close();
+        self.wait_set.close();
+        self.open_queue()?;
+        // SAFETY: `info` is valid, and the provider copies what it needs from it.
+        unsafe {
+            let mut info = fi_info {
+                src_addr: address.as_mut_ptr().cast(),
+                src_addrlen: address.len(),
+                ..*self.info
+            };
+            without_signals(|| self.open_endpoint(&mut info))
+        }
+    }
+
+    pub fn socket_address(&self, pe: usize) -> Option<SocketAddr> {
+        self.sockets[pe]
     }
 
     /// Opens the completion queue, with a descriptor to sleep on if the provider has one.
@@ -345,6 +390,7 @@ impl Endpoint {
             ));
         }
         self.addresses[pe] = handle;
+        self.sockets[pe] = parse_socket_address(address).filter(|_| self.provider.is_software());
         Ok(())
     }
 
@@ -521,9 +567,10 @@ impl Endpoint {
         self.posted(code, Posted::Started)
     }
 
-    /// Lets the provider work, and adds some of what has completed to `completions`.
+    /// Lets the provider work, and adds some of what has completed to `completions`. Returns
+    /// how many entries it took from the queue.
     #[inline(always)]
-    pub fn poll(&mut self, completions: &mut Vec<Completion>) -> Result<()> {
+    pub fn poll(&mut self, completions: &mut Vec<Completion>) -> Result<usize> {
         let queue = self.queue.0;
         let mut entries = [const { MaybeUninit::<fi_cq_msg_entry>::uninit() }; 16];
         // SAFETY: There is room for as many entries as are asked for.
@@ -549,11 +596,12 @@ impl Endpoint {
                 if unsafe { call!((*queue).ops, readerr(queue, error.as_mut_ptr(), 0)) } > 0 {
                     let outcome = Err(error[0].err as isize);
                     completions.extend(self.completion(error[0].op_context, outcome));
+                    return Ok(1);
                 }
             }
             _ => self.library.check("fi_cq_read", count)?,
         }
-        Ok(())
+        Ok(count.max(0) as usize)
     }
 
     /// Errors of injected sends have no context. The peer's silence reveals those.
@@ -612,10 +660,13 @@ impl Drop for Endpoint {
     }
 }
 
-fn random() -> Result<u64> {
-    let mut bytes = [0; 8];
-    let flags = rustix::rand::GetRandomFlags::empty();
-    rustix::io::retry_on_intr(|| rustix::rand::getrandom(&mut bytes, flags))
-        .map_err(|error| Error::system("getrandom", error))?;
-    Ok(u64::from_ne_bytes(bytes))
+/// Reads a `sockaddr_in` or a `sockaddr_in6`.
+fn parse_socket_address(bytes: &[u8]) -> Option<SocketAddr> {
+    let family = u16::from_ne_bytes(*bytes.first_chunk()?);
+    let port = u16::from_be_bytes(*bytes.get(2..)?.first_chunk()?);
+    match c_int::from(family) {
+        libc::AF_INET => Some((*bytes.get(4..)?.first_chunk::<4>()?, port).into()),
+        libc::AF_INET6 => Some((*bytes.get(8..)?.first_chunk::<16>()?, port).into()),
+        _ => None,
+    }
 }

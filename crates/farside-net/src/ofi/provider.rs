@@ -42,7 +42,7 @@ pub fn survey(options: &Options) -> Result<Survey> {
 }
 
 impl Provider {
-    pub(super) fn is_software(&self) -> bool {
+    pub(crate) fn is_software(&self) -> bool {
         SOFTWARE.contains(&&*self.name)
     }
 

@@ -4,7 +4,7 @@ use crate::pe::{CONSTANTS, HEAP_LEN, PATIENCE, Pe, SECRET, heap, loopback};
 use crate::{connect, connected, strict};
 use farside_net::Width::Eight;
 use farside_net::*;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use std::io::Write;
 use std::net::{Ipv4Addr, TcpStream};
 use std::process::{Child, Command, Stdio};
@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 const LIMIT: Duration = Duration::from_secs(3);
 
-fn impatient(options: Options) -> Options {
+pub fn impatient(options: Options) -> Options {
     Options {
         silence_limit: Some(LIMIT),
         ..options
@@ -21,7 +21,7 @@ fn impatient(options: Options) -> Options {
 }
 
 /// Waits without calling the network.
-fn eventually(mut done: impl FnMut() -> bool) {
+pub fn eventually(mut done: impl FnMut() -> bool) {
     let start = Instant::now();
     while !done() {
         assert!(start.elapsed() < PATIENCE);
@@ -29,7 +29,7 @@ fn eventually(mut done: impl FnMut() -> bool) {
     }
 }
 
-struct GiveUp;
+pub struct GiveUp;
 
 impl Wait for GiveUp {
     fn wait(&self, _: usize, _: &mut dyn FnMut() -> bool) -> Result<(), Interrupted> {
@@ -293,10 +293,7 @@ fn mismatched_cards_are_explained() {
 #[test]
 fn a_stray_connection_disturbs_nothing() {
     let [a, b] = connected(&loopback());
-    // The card ends with a `sockaddr_in`.
-    let address = b.net.card().last_chunk::<16>().unwrap();
-    assert_eq!(address[4..8], Ipv4Addr::LOCALHOST.octets());
-    let port = u16::from_be_bytes([address[2], address[3]]);
+    let port = b.port();
     let noise: Vec<u8> = (0..5000u32)
         .map(|i| (i.wrapping_mul(2_654_435_761) >> 13) as u8)
         .collect();
@@ -346,10 +343,11 @@ fn a_wrong_secret_reaches_nothing() {
 }
 
 #[test]
-fn a_lost_packet_is_an_error_and_nothing_overtakes_it() {
-    let [a, b] = connected(&impatient(strict("lossy")));
+fn a_packet_that_never_gets_through_is_an_error_and_nothing_overtakes_it() {
+    let [a, b] = connected(&impatient(strict("censor")));
     for word in 0..20 {
-        a.put(1, heap(8 * word), &[1]).unwrap();
+        a.put(1, heap(8 * word), &vec![1; if word == 5 { 77 } else { 1 }])
+            .unwrap();
         a.net.flush();
     }
     assert!(matches!(a.net.quiet(&a), Err(Error::Peer { pe: 1, .. })));
@@ -361,46 +359,67 @@ fn a_lost_packet_is_an_error_and_nothing_overtakes_it() {
             cause: Cause::LostPacket
         })
     );
-    let landed: Vec<_> = (0..20).map(|word| b.word(8 * word).load(SeqCst)).collect();
-    assert!(
-        landed.is_sorted_by(|a, b| a >= b) && landed[19] == 0,
-        "{landed:?}"
-    );
+    assert!((0..20).all(|word| b.word(8 * word).load(SeqCst) == u64::from(word < 5)));
 }
 
-/// A PE in another process, which does nothing but serve.
-struct Server(Child);
+/// PE 1 in another process, which does nothing but serve.
+pub struct Server(Child);
 
 impl Server {
     const VARIABLE: &str = "FARSIDE_TEST_SERVER";
 
-    /// Runs the calling test again, where this call becomes the server and never returns.
-    fn start(options: &Options) -> (Pe, Self) {
-        if std::env::var_os(Self::VARIABLE).is_some() {
-            let pe = Pe::open(1, 2, options);
-            pe.connect_through(std::io::stdin(), std::io::stdout());
-            std::thread::sleep(PATIENCE);
-            std::process::exit(1);
-        }
+    pub fn is_this_process() -> bool {
+        std::env::var_os(Self::VARIABLE).is_some()
+    }
+
+    /// Runs the calling test again.
+    pub fn command() -> Command {
         let mut command = Command::new(std::env::current_exe().unwrap());
         command
             .args(["--exact", std::thread::current().name().unwrap()])
             .env(Self::VARIABLE, "1");
+        command
+    }
+
+    /// Also gives the other PEs. In the server's process, this call never returns.
+    pub fn start_among<const N: usize>(options: &Options) -> ([Pe; N], Self) {
+        if Self::is_this_process() {
+            let pe = Pe::open(1, N + 1, options);
+            let mut cards = pe.swap_cards(&[pe.net.card()], std::io::stdin(), std::io::stdout());
+            cards.insert(1, pe.net.card().to_vec());
+            pe.net.connect(&cards).unwrap();
+            std::thread::sleep(PATIENCE);
+            std::process::exit(1);
+        }
         let mut server = Self(
-            command
+            Self::command()
                 .stdin(Stdio::piped())
                 .stdout(Stdio::piped())
                 .spawn()
                 .unwrap(),
         );
-        let pe = Pe::open(0, 2, options);
-        pe.connect_through(
+        let pes: [Pe; N] =
+            std::array::from_fn(|index| Pe::open(index + index.min(1), N + 1, options));
+        let mut cards: Vec<_> = pes.iter().map(|pe| pe.net.card()).collect();
+        let (input, output) = (
             server.0.stdout.as_mut().unwrap(),
             server.0.stdin.as_mut().unwrap(),
         );
-        pe.put(1, heap(0), &vec![1; 1 << 20]).unwrap();
-        assert_eq!(pe.get_word(1, heap(0)), Ok(u64::from_le_bytes([1; 8])));
-        (pe, server)
+        let servers = pes[0].swap_cards(&cards, input, output);
+        cards.insert(1, &servers[0]);
+        pes.iter().for_each(|pe| pe.net.connect(&cards).unwrap());
+        pes[0].put(1, heap(0), &vec![1; 1 << 20]).unwrap();
+        assert_eq!(pes[0].get_word(1, heap(0)), Ok(u64::from_le_bytes([1; 8])));
+        (pes, server)
+    }
+
+    /// After a stop, waits until all threads have stopped.
+    pub fn signal(&self, signal: Signal) {
+        let pid = Pid::from_child(&self.0);
+        kill_process(pid, signal).unwrap();
+        if signal == Signal::STOP {
+            waitpid(Some(pid), WaitOptions::UNTRACED).unwrap();
+        }
     }
 }
 
@@ -412,11 +431,20 @@ impl Drop for Server {
 }
 
 #[test]
-fn a_killed_peer_is_named() {
-    let (pe, server) = Server::start(&impatient(loopback()));
+fn a_killed_peer_is_named_long_before_the_silence_limit() {
+    let silence_limit = Duration::from_secs(16);
+    let ([pe], server) = Server::start_among(&Options {
+        silence_limit: Some(silence_limit),
+        ..loopback()
+    });
+    server.signal(Signal::STOP);
+    // SAFETY: The heap outlives the network.
+    unsafe { pe.net.put_nbi(1, heap(0), pe.heap.bytes(0, 1 << 20), &pe) }.unwrap();
+    let start = Instant::now();
     drop(server);
     let error = pe.put(1, heap(0), &[2; 1 << 20]).unwrap_err();
     assert!(matches!(error, Error::Peer { pe: 1, .. }), "{error}");
+    assert!(start.elapsed() < silence_limit / 2);
     assert_eq!(pe.net.failure(), Some(error.clone()));
     assert_eq!(pe.get_word(1, heap(0)), Err(error.clone()));
     assert_eq!(pe.net.close(&pe), Err(error));
@@ -424,12 +452,12 @@ fn a_killed_peer_is_named() {
 
 #[test]
 fn a_busy_peer_lives_and_a_stopped_one_is_named() {
-    let (pe, server) = Server::start(&impatient(loopback()));
+    let ([pe], server) = Server::start_among(&impatient(loopback()));
     let (received, waited) = std::thread::scope(|scope| {
         let receiver = scope.spawn(|| pe.net.receive(1, 0, 0, &pe));
         std::thread::sleep(2 * LIMIT);
         let waited = !receiver.is_finished();
-        kill_process(Pid::from_child(&server.0), Signal::STOP).unwrap();
+        server.signal(Signal::STOP);
         (receiver.join().unwrap(), waited)
     });
     assert!(waited);

@@ -5,7 +5,9 @@
 
 mod faults;
 mod operations;
+mod outages;
 mod pe;
+mod recovery;
 
 use farside_net::Options;
 use pe::{Pe, loopback};
@@ -43,6 +45,13 @@ fn strict(provider: &str) -> Options {
         library: Some(LIBRARY.clone()),
         provider: Some(provider.into()),
         ..Options::default()
+    }
+}
+
+fn rxm() -> Options {
+    Options {
+        provider: Some("tcp;ofi_rxm".into()),
+        ..loopback()
     }
 }
 
@@ -91,6 +100,8 @@ fn real_verbs() {
         locks,
         active_messages,
         remapping,
+        everything,
+        milestones,
     ];
     for program in programs {
         job(&options, program);
@@ -114,9 +125,9 @@ macro_rules! matrix {
 }
 
 matrix! {
-    [transfers, blocks, atomics, ordering, floods, messages, locks, active_messages, remapping]
+    [transfers, blocks, atomics, ordering, floods, messages, locks, active_messages, remapping, everything, milestones]
     default_provider: loopback(),
-    rxm: Options { provider: Some("tcp;ofi_rxm".into()), ..loopback() },
+    rxm: super::rxm(),
     basic_registration: Options { basic_registration: true, ..loopback() },
     without_rdma: Options { rdma: false, ..loopback() },
     smallest_buffers: Options { buffer_bytes: 1 << 20, ..loopback() },

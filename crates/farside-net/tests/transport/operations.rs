@@ -25,7 +25,7 @@ const SIZES: [usize; 12] = [
 ];
 
 /// Bytes that differ for each seed, and don't repeat at any power of two.
-fn pattern(seed: usize, len: usize) -> Vec<u8> {
+pub fn pattern(seed: usize, len: usize) -> Vec<u8> {
     let period: Vec<u8> = (0..251).map(|i| (i + seed * 3 + 1) as u8).collect();
     let mut bytes = period.repeat(len / 251 + 1);
     bytes.truncate(len);
@@ -392,4 +392,70 @@ pub fn remapping(pe: &Pe) {
         pe.net.set_heap_len(HEAP_LEN).unwrap();
         pe.barrier();
     }
+}
+
+/// Private memory, which is replaced at the same address between rounds.
+pub fn everything(pe: &Pe) {
+    const LEN: usize = (4 << 20) + 77;
+    let (next, previous) = neighbours(pe);
+    let private = Mapping::new(LEN);
+    let anywhere = Address {
+        region: EVERYTHING,
+        offset: private.0.start as u64,
+    };
+    assert!(matches!(
+        pe.put(next, anywhere, &[1]),
+        Err(Error::Invalid(_))
+    ));
+    // SAFETY: The PEs name only each other's private mappings.
+    unsafe { pe.net.expose_everything() };
+    pe.word(0).store(anywhere.offset, SeqCst);
+    pe.barrier();
+    let at = Address {
+        offset: pe.get_word(next, heap(0)).unwrap(),
+        ..anywhere
+    };
+    for len in [8, LEN, LEN] {
+        let (access, flags) = (
+            ProtFlags::READ | ProtFlags::WRITE,
+            MapFlags::PRIVATE | MapFlags::FIXED,
+        );
+        // SAFETY: The mapping is ours, and idle.
+        unsafe { mm::mmap_anonymous(private.0.start.cast(), LEN, access, flags) }.unwrap();
+        pe.barrier();
+        let (bytes, mut back) = (pattern(pe.me, len), vec![0; len]);
+        pe.put(next, at, &bytes).unwrap();
+        pe.net.quiet(pe).unwrap();
+        // SAFETY: The buffer outlives the call.
+        unsafe { pe.net.get(next, at, &mut back[..], pe) }.unwrap();
+        pe.barrier();
+        assert!(back == bytes && read(&private, 0, len) == pattern(previous, len));
+    }
+    pe.barrier();
+}
+
+pub fn milestones(pe: &Pe) {
+    let (net, next) = (&pe.net, neighbours(pe).0);
+    let (bytes, mut back) = (pattern(next, 1 << 20), vec![0; 1 << 20]);
+    // SAFETY: Both buffers stay until their milestones have passed.
+    unsafe {
+        net.put_nbi(next, heap(0), &bytes[..], pe).unwrap();
+        net.fence_pe(next, pe).unwrap();
+        net.atomic(
+            next,
+            heap(0),
+            Four,
+            Atomic::MaskSwap {
+                mask: 0xFF00,
+                new: 0x7777,
+            },
+            pe,
+        )
+        .unwrap();
+        net.pass(&net.milestone(Some(next)).unwrap(), pe).unwrap();
+        net.get_nbi(next, heap(0), &mut back[..], pe).unwrap();
+    }
+    let milestone = net.milestone(None).unwrap();
+    pe.until(|| net.has_passed(&milestone).unwrap());
+    assert!(back[..2] == [bytes[0], 0x77] && back[2..] == bytes[2..]);
 }

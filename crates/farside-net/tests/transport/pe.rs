@@ -122,25 +122,48 @@ impl Pe {
     }
 
     /// Connects to the other PE of two, which is a process at the far end of these pipes.
-    pub fn connect_through(&self, input: impl Read, mut output: impl Write) {
-        let card: String = self
-            .net
-            .card()
-            .iter()
-            .map(|byte| format!(" {byte}"))
-            .collect();
-        writeln!(output, "\ncard{card}").unwrap();
-        output.flush().unwrap();
-        let mut lines = BufReader::new(input).lines().map(Result::unwrap);
-        let line = lines.find(|line| line.starts_with("card ")).unwrap();
-        let other: Vec<u8> = line
-            .split(' ')
-            .skip(1)
-            .map(|byte| byte.parse().unwrap())
-            .collect();
+    #[allow(dead_code, reason = "the benchmark uses it")]
+    pub fn connect_through(&self, input: impl Read, output: impl Write) {
+        let other = self.swap_cards(&[self.net.card()], input, output).remove(0);
         let mut cards = [self.net.card(), &other];
         cards.rotate_left(self.me);
         self.net.connect(&cards).unwrap();
+    }
+
+    /// Gives cards to the process at the far end of these pipes, and gets its own.
+    pub fn swap_cards(
+        &self,
+        cards: &[&[u8]],
+        input: impl Read,
+        mut output: impl Write,
+    ) -> Vec<Vec<u8>> {
+        let spell = |card: &&[u8]| {
+            card.iter()
+                .map(|byte| format!("{byte} "))
+                .collect::<String>()
+        };
+        writeln!(
+            output,
+            "\ncards {}",
+            cards.iter().map(spell).collect::<Vec<_>>().join(",")
+        )
+        .unwrap();
+        output.flush().unwrap();
+        let mut lines = BufReader::new(input).lines().map(Result::unwrap);
+        let line = lines.find(|line| line.starts_with("cards ")).unwrap();
+        let read = |card: &str| {
+            card.split_whitespace()
+                .map(|byte| byte.parse().unwrap())
+                .collect()
+        };
+        line["cards ".len()..].split(',').map(read).collect()
+    }
+
+    /// Where this PE listens on TCP. Its card ends with a `sockaddr_in`.
+    pub fn port(&self) -> u16 {
+        let address = self.net.card().last_chunk::<16>().unwrap();
+        assert_eq!(address[4..8], [127, 0, 0, 1]);
+        u16::from_be_bytes([address[2], address[3]])
     }
 
     pub fn word(&self, offset: usize) -> &AtomicU64 {
@@ -150,7 +173,7 @@ impl Pe {
 
     #[inline(always)]
     pub fn put(&self, pe: usize, at: Address, bytes: &[u8]) -> Result<()> {
-        // SAFETY: Tests that make long puts fail keep their buffers until the network is gone.
+        // SAFETY: The buffer is free on return.
         unsafe { self.net.put(pe, at, bytes, self) }
     }
 

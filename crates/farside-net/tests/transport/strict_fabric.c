@@ -23,20 +23,23 @@
 
 enum { NODES = 4096, QUEUE = 24, RECEIVES = 48, INJECT = 64, MAX_MESSAGE = 1 << 20, MAX_DELAY = 12 };
 enum { SCRIBBLE = 0xC5, PIN_LIMIT = 256 << 20, FIRST_HANDLE = 1000 };
+/* A lossy provider loses the last few of every so many operations. A censor loses packets of one length. */
+enum { LOSS_PERIOD = 41, LOSS_RUN = 3, CENSORED_LEN = 124 };
 
 static const struct profile {
     const char *name;
     uint64_t mode;
     int mr_mode, has_wait_fd;
     size_t key_size;
-    int loses_a_packet;
+    enum { RELIABLE, LOSSY, CENSOR } manner;
 } profiles[] = {
     {"verbs;ofi_rxm", 0, PINNED, 1, 4, 0},
     {"efa", FI_CONTEXT2, PINNED | FI_MR_LOCAL, 0, 4, 0},
     {"cxi", 0, FI_MR_ENDPOINT | FI_MR_ALLOCATED, 1, 2, 0},
     {"psm3", FI_CONTEXT, 0, 1, 8, 0},
     {"everything", FI_CONTEXT2, PINNED | FI_MR_LOCAL | FI_MR_ENDPOINT, 1, 8, 0},
-    {"lossy", 0, 0, 1, 8, 1},
+    {"lossy", 0, 0, 1, 8, LOSSY},
+    {"censor", 0, 0, 1, 8, CENSOR},
 };
 
 struct region {
@@ -69,7 +72,8 @@ struct node {
     struct region *regions;
     struct operation sends[QUEUE], receives[RECEIVES];
     size_t pinned;
-    int number, children, bindings, enabled, fd, packets;
+    int number, children, bindings, enabled, fd, operations;
+    void *failed;
     unsigned seed;
 };
 
@@ -154,11 +158,17 @@ static ssize_t rma_write(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64
     return rma(ep, msg, FI_WRITE);
 }
 
+static int loses(struct node *node, const struct operation *op) {
+    if (node->profile->manner == CENSOR) return op->len == CENSORED_LEN;
+    return node->profile->manner == LOSSY && node->operations++ % LOSS_PERIOD >= LOSS_PERIOD - LOSS_RUN;
+}
+
+/* A lost send is reported as a success. */
 static int perform_send(struct node *node, struct operation *op) {
     if (!op->peer->enabled) return 1;
     for (struct operation *to = op->peer->receives; to < op->peer->receives + RECEIVES; to++) {
         if (!to->kind || to->done) continue;
-        if (node->profile->loses_a_packet && ++node->packets == 5) return 1;
+        if (loses(node, op)) return 1;
         REQUIRE(op->len <= to->len);
         memcpy(to->bytes, op->bytes, to->len = op->len);
         to->done = 1;
@@ -168,38 +178,58 @@ static int perform_send(struct node *node, struct operation *op) {
     return 0;
 }
 
-static int perform_rma(struct operation *op) {
+static struct region *find_region(const struct operation *op) {
     struct region *region = op->peer->regions;
     while (region && region->key != op->key) region = region->next;
+    return region;
+}
+
+static void perform_rma(struct operation *op) {
+    struct region *region = find_region(op);
     REQUIRE(region);
     char *far = op->peer->profile->mr_mode & FI_MR_VIRT_ADDR ? (char *)op->address : region->start + op->address;
     REQUIRE(covers(region, far, op->len, op->kind == FI_WRITE ? FI_REMOTE_WRITE : FI_REMOTE_READ));
     if (op->kind == FI_WRITE) memcpy(far, op->bytes, op->len);
     else memcpy(op->bytes, far, op->len);
-    return 1;
 }
 
 static ssize_t cq_read(struct fid_cq *cq, void *entries, size_t room) {
     LOCKED(&cq->fid);
     size_t count = 0;
-    for (int i = 0; i < QUEUE + RECEIVES && count < room; i++) {
+    for (int i = 0; i < QUEUE + RECEIVES && count < room && !node->failed; i++) {
         struct operation *op = i < QUEUE ? &node->sends[i] : &node->receives[i - QUEUE];
         if (!op->kind || (op->kind == FI_RECV && !op->done)) continue;
         if (op->delay > 0 && op->delay--) continue;
-        if (op->kind != FI_RECV && !(op->kind == FI_SEND ? perform_send(node, op) : perform_rma(op))) continue;
+        if (op->kind == FI_SEND && !perform_send(node, op)) continue;
+        if (op->kind & (FI_READ | FI_WRITE)) {
+            /* Registrations that are bound to an endpoint end just before it does. */
+            if (!op->peer->enabled || (op->peer->profile->mr_mode & FI_MR_ENDPOINT && !find_region(op)) || loses(node, op))
+                node->failed = op->context;
+            else perform_rma(op);
+        }
         if (op->local) op->local->users--;
-        if (op->context) {
+        if (op->context && !node->failed) {
             for (size_t b = 0; b < scratch_len(node); b++) REQUIRE(((unsigned char *)op->context)[b] == SCRIBBLE);
             ((struct fi_cq_msg_entry *)entries)[count++] = (struct fi_cq_msg_entry){op->context, op->kind, op->len};
         }
         op->kind = 0;
     }
-    return count ? (ssize_t)count : -FI_EAGAIN;
+    return count ? (ssize_t)count : node->failed ? -FI_EAVAIL : -FI_EAGAIN;
+}
+
+static ssize_t cq_readerr(struct fid_cq *cq, struct fi_cq_err_entry *entry, uint64_t flags) {
+    LOCKED(&cq->fid);
+    REQUIRE(node->failed && !flags);
+    entry->op_context = node->failed;
+    entry->err = FI_ECANCELED;
+    node->failed = NULL;
+    return 1;
 }
 
 static int fabric_trywait(struct fid_fabric *fabric, struct fid **fids, int count) {
     LOCKED(&fabric->fid);
     REQUIRE(node->profile->has_wait_fd && count == 1 && *fids == &node->cq.fid);
+    if (node->failed) return -FI_EAGAIN;
     for (int i = 0; i < QUEUE; i++)
         if (node->sends[i].kind) return -FI_EAGAIN;
     for (int i = 0; i < RECEIVES; i++)
@@ -321,7 +351,7 @@ static int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fi
 }
 
 static int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **cq, void *context) {
-    static struct fi_ops_cq ops = {.read = cq_read};
+    static struct fi_ops_cq ops = {.read = cq_read, .readerr = cq_readerr};
     LOCKED(&domain->fid);
     REQUIRE(attr->format == FI_CQ_FORMAT_MSG && !context);
     if (attr->wait_obj != FI_WAIT_NONE && !node->profile->has_wait_fd) return -FI_ENOSYS;
