@@ -12,7 +12,7 @@ impl Network {
     /// # Safety
     /// Nothing is checked any more: peers must name only memory that allows their access.
     pub unsafe fn expose_everything(&self) {
-        self.lock().memory.exposes_everything = true;
+        self.lock().memory.expose_everything();
     }
 
     /// Starts a transfer under a registration that `pe` makes for it alone, and that no `munmap`

@@ -12,8 +12,8 @@
 //! 3. Exchange every PE's [`card`](Network::card) by other means, and
 //!    [`connect`](Network::connect). This starts the progress thread. Connections themselves are
 //!    made on first use.
-//! 4. After a last barrier, [`close`](Network::close). A forked child must leave the network
-//!    alone, and not drop it.
+//! 4. After a last barrier, [`close`](Network::close). Or [`shut`](Network::shut) it at any time,
+//!    and open another. A forked child must leave the network alone, and not drop it.
 //!
 //! # Operations
 //!
@@ -24,10 +24,11 @@
 //! | Contiguous bytes | [`put`](Network::put), [`put_nbi`](Network::put_nbi), [`put_signal`](Network::put_signal), [`get`](Network::get), [`get_nbi`](Network::get_nbi) |
 //! | Blocks | [`put_strided`](Network::put_strided), [`get_strided`](Network::get_strided), [`get_strided_nbi`](Network::get_strided_nbi) |
 //! | Atomics | [`atomic`](Network::atomic), [`fetch_atomic`](Network::fetch_atomic), [`fetch_atomic_nbi`](Network::fetch_atomic_nbi) |
-//! | Order | [`fence`](Network::fence), [`quiet`](Network::quiet), [`quiet_pes`](Network::quiet_pes), [`flush`](Network::flush) |
-//! | Locks | [`acquire`](Network::acquire), [`release`](Network::release), [`wait_remote`](Network::wait_remote) |
+//! | Order | [`fence`](Network::fence), [`quiet`](Network::quiet), [`quiet_pes`](Network::quiet_pes), [`milestone`](Network::milestone), [`flush`](Network::flush) |
+//! | Locks | [`acquire`](Network::acquire), [`try_acquire`](Network::try_acquire), [`locks_in_use`](Network::locks_in_use), [`release`](Network::release), [`wait_remote`](Network::wait_remote) |
 //! | Collectives | [`send`](Network::send), [`start_send`](Network::start_send), [`receive`](Network::receive), [`receive_into`](Network::receive_into), [`arrived`](Network::arrived) |
 //! | Active messages | [`register`](Network::register), [`send_active`](Network::send_active), [`counters`](Network::counters) |
+//! | Dead PEs | [`abandon`](Network::abandon), [`readmit`](Network::readmit) |
 //!
 //! Small operations are packed for each destination. A pack leaves when it is full, at the next
 //! [`progress`](Network::progress), or after a few [ticks](Options::tick). So call `progress` at
@@ -37,9 +38,8 @@
 //!
 //! # Waiting
 //!
-//! The network never spins or sleeps on a caller's thread of its own accord. Every call that may
-//! have to wait takes the caller's loop as a [`Wait`]. No lock is held while that runs, and it may
-//! call the network itself.
+//! Every call that may have to wait takes the caller's loop as a [`Wait`]. No lock is held while
+//! that runs, and it may call the network itself.
 //!
 //! ```
 //! use farside_net::{Interrupted, Network, Wait};
@@ -73,15 +73,17 @@
 //!
 //! # Errors
 //!
-//! A peer fails when its connection breaks, when it breaks the protocol, or when it stays silent
-//! for [`Options::silence_limit`] while we wait for it or have sent it something. Calls that
-//! involve it then return [`Error::Peer`], and [`failure`](Network::failure) reports it to
-//! threads that wait for something else.
+//! What a broken connection loses is sent again. A peer fails when it breaks the protocol, when
+//! its process is certainly gone, or when it stays silent for [`Options::silence_limit`] while we
+//! wait for it or have sent it something. Calls that involve it then return [`Error::Peer`], and
+//! [`failure`](Network::failure) reports it to threads that wait for something else.
 //!
-//! RDMA can't be recalled. If a call that moves [`Options::rdma_threshold`] bytes or more fails
-//! with [`Error::Peer`] or [`Error::Interrupted`], its buffer must stay valid until a
-//! [`quiet`](Network::quiet) succeeds or the network is closed. Shorter buffers of blocking calls
-//! are free on return.
+//! A blocking call's buffer is free on return, whatever the result. RDMA can't be recalled from a
+//! living peer, so an interrupted call first sees its transfers out, in a loop of its own. For a
+//! dead peer that ends with the peer's failure, or when another thread abandons it.
+//!
+//! On TCP, nothing lands after a peer's failure. A network card may still finish a transfer that
+//! it had begun with that peer, until its own timeout or [`shut`](Network::shut).
 
 #[cfg(target_endian = "big")]
 compile_error!("the wire format and the ticket locks assume a little-endian machine");

@@ -10,17 +10,11 @@ pub const HEAP: u8 = 0;
 /// The region of [`expose_everything`](crate::Network::expose_everything).
 pub const EVERYTHING: u8 = u8::MAX;
 
-const ADDRESS_SPACE: Region = Region {
-    start: std::ptr::with_exposed_provenance_mut(0),
-    len: MAX_REGION_LEN as usize,
-    writable: true,
-};
-
 pub(crate) struct Memory {
     /// The heap's length here is the part in use.
     regions: Vec<Region>,
     heap_reserved: usize,
-    pub exposes_everything: bool,
+    everything: Option<Region>,
 }
 
 /// An access that symmetric memory does not allow.
@@ -55,8 +49,16 @@ impl Memory {
         Ok(Self {
             regions,
             heap_reserved,
-            exposes_everything: false,
+            everything: None,
         })
+    }
+
+    pub fn expose_everything(&mut self) {
+        self.everything = Some(Region {
+            start: std::ptr::with_exposed_provenance_mut(0),
+            len: MAX_REGION_LEN as usize,
+            writable: true,
+        });
     }
 
     pub fn globals(&self) -> &[Region] {
@@ -65,8 +67,8 @@ impl Memory {
 
     /// A region as far as it is mapped, whether in use or not.
     pub fn mapped(&self, region: u8) -> Region {
-        if region == EVERYTHING {
-            return ADDRESS_SPACE;
+        if let (EVERYTHING, Some(everything)) = (region, self.everything) {
+            return everything;
         }
         let mut mapped = self.regions[usize::from(region)];
         if region == HEAP {
@@ -91,8 +93,10 @@ impl Memory {
         let refuse = |problem| Err(BadAccess { at, len, problem });
         let region = match self.regions.get(usize::from(at.region)) {
             Some(region) => region,
-            None if at.region == EVERYTHING && self.exposes_everything => &ADDRESS_SPACE,
-            None => return refuse(OUTSIDE),
+            None => match &self.everything {
+                Some(everything) if at.region == EVERYTHING => everything,
+                _ => return refuse(OUTSIDE),
+            },
         };
         if len > region.len || at.offset > (region.len - len) as u64 {
             return refuse(OUTSIDE);
