@@ -31,6 +31,7 @@
 //! | Compute on plain slices | [`World::lend`] |
 //! | Exclude other PEs | [`Lock`] |
 //! | Synchronize, broadcast, reduce and gather | [`Team`] |
+//! | Make a team without the other PEs | [`Set`], [`Group`] |
 //! | Run a `#[test]` on several PEs | The module `test`, under the feature of that name |
 //!
 //! # Collective calls
@@ -56,12 +57,14 @@ mod collective;
 mod context;
 mod direct;
 mod error;
+mod group;
 mod heap;
 mod loan;
 mod lock;
 pub mod op;
 mod reduce;
 mod scope;
+mod set;
 mod staging;
 mod sym;
 mod team;
@@ -75,9 +78,11 @@ pub use atomic::{Atomic, AtomicInteger};
 pub use bytemuck::{self, Pod, Zeroable};
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
+pub use group::Group;
 pub use loan::Lend;
 pub use lock::{Lock, LockGuard};
 pub use scope::Scope;
+pub use set::Set;
 pub use sym::{Sym, SymCell, SymSlice, SymVar};
 pub use team::Team;
 pub use transfer::{Signal, Strides};

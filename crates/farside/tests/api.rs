@@ -4,6 +4,7 @@
 
 mod api {
     mod collectives;
+    mod groups;
     mod memory;
     mod mistakes;
     mod transfers;
