@@ -1,6 +1,6 @@
 //! shmem4py's release, unchanged, against its own tests.
 
-use farside_tests::{Job, command, prefix, requires, target_dir};
+use farside_tests::{Job, prefix, requires, target_dir};
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
@@ -33,14 +33,17 @@ fn installation() -> PathBuf {
     let _ = fs::remove_dir_all(&folder);
     fs::create_dir_all(&folder).unwrap();
     let run = |job: Job| _ = job.current_dir(&folder).timeout(600).run().assert_success();
-    let oshcc = format!(
-        "'{}' -include farside/shmem4py.h",
-        command("oshcc").display()
+    let path = format!(
+        "{}/bin:{}",
+        prefix().display(),
+        std::env::var("PATH").unwrap()
     );
     let pip = || {
         let pip = Job::command(folder.join("venv/bin/pip")).arg("--no-cache-dir");
         // Optimising the generated bindings would take longer than all the rest.
-        pip.env("OSHCC", &oshcc).env("CFLAGS", "-O0 -g0")
+        pip.env("PATH", &path)
+            .env_remove("OSHCC")
+            .env("CFLAGS", "-O0 -g0")
     };
     let archive = format!("./{SOURCE}.tar.gz");
     run(Job::command("python3").args(["-m", "venv", "venv"]));

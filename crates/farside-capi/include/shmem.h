@@ -11,6 +11,11 @@
 #include "farside/constants.h"
 #include "farside/language.h"
 
+/* Every module that Python's cffi generates defines this first. */
+#ifdef _CFFI_
+#include "farside/shmem4py.h"
+#endif
+
 typedef struct farside_team_handle *shmem_team_t;
 typedef struct farside_ctx_handle *shmem_ctx_t;
 

@@ -1,5 +1,4 @@
-/* Tells shmem4py which parts of OpenSHMEM 1.5 exist. It assumes 1.4 of a vendor it does not know.
- * Build it with OSHCC='oshcc -include farside/shmem4py.h'. */
+/* Tells shmem4py which parts of OpenSHMEM 1.5 exist. It assumes 1.4 of an unknown vendor. */
 #ifndef FARSIDE_SHMEM4PY_H
 #define FARSIDE_SHMEM4PY_H
 
