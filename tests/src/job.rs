@@ -95,6 +95,23 @@ impl Job {
         self
     }
 
+    /// Makes cargo build Farside as fast as it can, for a test of the build itself.
+    pub fn unoptimised(self) -> Self {
+        let settings = [
+            ("OPT_LEVEL", "0"),
+            ("LTO", "off"),
+            ("DEBUG", "false"),
+            ("CODEGEN_UNITS", "4"),
+        ];
+        let mut job = self.env("CFLAGS", "-O0").env("CARGO_INCREMENTAL", "0");
+        for profile in ["DEV", "RELEASE", "RUNTIME"] {
+            for (key, value) in settings {
+                job = job.env(format!("CARGO_PROFILE_{profile}_{key}"), value);
+            }
+        }
+        job
+    }
+
     pub fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
         self.environment.push((name.as_ref().into(), None));
         self

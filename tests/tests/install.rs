@@ -57,6 +57,21 @@ fn a_relative_prefix_is_recorded_in_full() {
 }
 
 #[test]
+fn a_staged_installation_records_its_final_prefix() {
+    let folder = scratch();
+    let (prefix, staging) = (folder.path().join("final"), folder.path().join("staging"));
+    let job = installing(&prefix).arg("--destdir").arg(&staging);
+    job.run().assert_success();
+    let staged = staging.join(prefix.strip_prefix("/").unwrap());
+    let text = fs::read_to_string(staged.join("lib/pkgconfig/farside.pc")).unwrap();
+    assert!(
+        text.contains("/final\n") && !text.contains("staging"),
+        "{text}"
+    );
+    assert!(staged.join("bin/oshrun").exists() && !prefix.exists());
+}
+
+#[test]
 fn pkg_config_gives_working_flags() {
     requires!("pkg-config");
     let (folder, prefix) = installed();
@@ -194,6 +209,7 @@ fn cargo_install_from_git_outlives_the_clone() {
         .arg(&installed)
         .env("CARGO_HOME", &home)
         .env("CARGO_TARGET_DIR", &target)
+        .unoptimised()
         .timeout(900)
         .run()
         .assert_success();

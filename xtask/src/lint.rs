@@ -3,16 +3,14 @@
 use crate::packages;
 use crate::process::{self, command};
 use anyhow::{Result, ensure};
-use farside_tests::tools::{LIBFABRIC_HEADERS, Tool, on_path, probed};
-use farside_tests::{cargo, root, target_dir};
+use farside_tests::tools::{LIBFABRIC_HEADERS, Tool, on_path};
+use farside_tests::{cargo, root};
 use std::fs;
-use std::path::PathBuf;
 
 const TOOLS: &[Tool] = &[
     LIBFABRIC_HEADERS,
     on_path("git", &["git"]),
     on_path("shellcheck", &["shellcheck"]),
-    probed("venv", &["python3-venv"], "python3 -c 'import ensurepip'"),
 ];
 
 const PYTHON_LINTERS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
@@ -65,7 +63,7 @@ fn shellcheck(files: &[String]) -> Result<()> {
 }
 
 fn python(files: &[String]) -> Result<()> {
-    let environment = python_environment()?;
+    let environment = crate::python::environment("python-linters", &PYTHON_LINTERS)?;
     let tool = |name| command(environment.join("bin").join(name));
     let scripts = scripts(files, ".py", "python3");
     for action in [&["check"][..], &["format", "--diff"]] {
@@ -78,19 +76,6 @@ fn python(files: &[String]) -> Result<()> {
             .arg(environment.join("cache"))
             .args(&scripts),
     )
-}
-
-fn python_environment() -> Result<PathBuf> {
-    let folder = target_dir().join("python-linters");
-    if !folder.join("bin/pip").exists() {
-        process::run(command("python3").args(["-m", "venv"]).arg(&folder))?;
-    }
-    process::run(
-        command(folder.join("bin/pip"))
-            .args(["install", "--quiet", "--disable-pip-version-check"])
-            .args(PYTHON_LINTERS),
-    )?;
-    Ok(folder)
 }
 
 fn source_files() -> Result<Vec<String>> {

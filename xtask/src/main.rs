@@ -1,10 +1,12 @@
-//! `cargo xtask`: tests, lints, generation and benchmarks.
+//! `cargo xtask`: tests, lints, generation, benchmarks and packages.
 
 mod bench;
+mod dist;
 mod generate;
 mod lint;
 mod packages;
 mod process;
+mod python;
 mod test;
 
 use clap::Parser;
@@ -30,6 +32,8 @@ enum Task {
     },
     /// Compare speed with Open MPI and the hardware's floor, and measure memory
     Bench(bench::Options),
+    /// Build a wheel and a Debian package
+    Dist(dist::Options),
 }
 
 fn main() -> ExitCode {
@@ -38,6 +42,7 @@ fn main() -> ExitCode {
         Task::Lint => lint::run().map(|()| ExitCode::SUCCESS),
         Task::Generate { check } => generate::run(check).map(|()| ExitCode::SUCCESS),
         Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Dist(options) => dist::run(&options).map(|()| ExitCode::SUCCESS),
     };
     result.unwrap_or_else(|error| {
         eprintln!("xtask: {error:#}");

@@ -1,49 +1,36 @@
 //! `cargo xtask test`.
 
-use crate::packages;
+mod programs;
+
+use crate::{packages, process};
 use anyhow::{Error, Result};
 use farside_tests::tools::{self, SKIP_MARK, TOOLS};
 use farside_tests::{PREFIX_VARIABLE, cargo};
+use programs::Program;
 use std::ffi::OsString;
-use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::thread;
 use std::time::Instant;
 
 pub fn run(arguments: &[OsString]) -> Result<ExitCode> {
-    let missing = if tools::in_ci() {
-        packages::require(TOOLS)?;
-        Vec::new()
-    } else {
-        packages::install_missing(TOOLS)
-    };
-    let prefix = match std::env::var_os(PREFIX_VARIABLE) {
-        Some(prefix) => prefix,
-        None => farside_tests::install().map_err(Error::msg)?.into(),
-    };
-
-    let started = Instant::now();
-    let (reader, writer) = io::pipe()?;
-    let names_a_package = |word: &OsString| {
-        let word = word.to_string_lossy();
-        word.starts_with("-p") || word.starts_with("--package")
-    };
-    let mut runner = cargo()
-        .args(["test", "--no-fail-fast"])
-        .args((!arguments.iter().any(names_a_package)).then_some("--workspace"))
-        .args(arguments)
-        .env(PREFIX_VARIABLE, prefix)
-        .stdout(writer.try_clone()?)
-        .stderr(writer)
-        .spawn()?;
-    let mut tally = Tally::default();
-    for line in BufReader::new(reader).split(b'\n') {
-        let line = String::from_utf8_lossy(&line?).into_owned();
-        if !tally.absorb(&line) {
-            println!("{line}");
-        }
+    let (missing, built) = thread::scope(|scope| {
+        let installer = scope.spawn(|| packages::install_missing(TOOLS));
+        let built = build(arguments.is_empty());
+        (installer.join().expect("it does not panic"), built)
+    });
+    let (prefix, programs) = built?;
+    if tools::in_ci() && !missing.is_empty() {
+        return Err(Error::msg(packages::advice(&missing)));
     }
+
+    let (started, mut tally) = (Instant::now(), Tally::default());
+    let success = match programs {
+        Some(programs) => run_all(programs, &prefix, &mut tally)?,
+        None => run_some(arguments, &prefix, &mut tally)?,
+    };
     // A filter that matches nothing has tested nothing.
-    let success = runner.wait()?.success() && (tally.passed > 0 || tally.filtered == 0);
+    let success = success && (tally.passed > 0 || tally.filtered == 0);
 
     for skip in &tally.skips {
         println!("{SKIP_MARK}{skip}");
@@ -54,6 +41,43 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode> {
     let seconds = started.elapsed().as_secs_f64();
     println!("{}; finished in {seconds:.2}s", tally.summary(success));
     Ok(ExitCode::from(u8::from(!success)))
+}
+
+/// Gives the installation to test, and the test programs if `everything` is to run.
+fn build(everything: bool) -> Result<(PathBuf, Option<Vec<Program>>)> {
+    let prefix = match std::env::var_os(PREFIX_VARIABLE) {
+        Some(prefix) => prefix.into(),
+        None => farside_tests::install().map_err(Error::msg)?,
+    };
+    Ok((prefix, everything.then(programs::build).transpose()?))
+}
+
+fn run_all(programs: Vec<Program>, prefix: &Path, tally: &mut Tally) -> Result<bool> {
+    let mut failed = Vec::new();
+    programs::run(programs, prefix, |report| {
+        println!("Ran {} in {:.1}s", report.name, report.seconds);
+        let lines = report.lines.iter().filter(|line| !line.is_empty());
+        lines.for_each(|line| tally.relay(line));
+        failed.extend((!report.success).then_some(report.name));
+    })?;
+    if !failed.is_empty() {
+        println!("these test programs failed: {}", failed.join(", "));
+    }
+    Ok(failed.is_empty())
+}
+
+fn run_some(arguments: &[OsString], prefix: &Path, tally: &mut Tally) -> Result<bool> {
+    let names_a_package = |word: &OsString| {
+        let word = word.to_string_lossy();
+        word.starts_with("-p") || word.starts_with("--package")
+    };
+    let mut runner = cargo();
+    runner
+        .args(["test", "--no-fail-fast"])
+        .args((!arguments.iter().any(names_a_package)).then_some("--workspace"))
+        .args(arguments)
+        .env(PREFIX_VARIABLE, prefix);
+    process::each_line(runner, |line| tally.relay(&line))
 }
 
 /// The sum of the summary lines, of which the runner prints one for each test program.
@@ -67,6 +91,12 @@ struct Tally {
 }
 
 impl Tally {
+    fn relay(&mut self, line: &str) {
+        if !self.absorb(line) {
+            println!("{line}");
+        }
+    }
+
     /// Counts a line of the runner's output, and says whether the final summary replaces it.
     fn absorb(&mut self, line: &str) -> bool {
         if let Some((_, skip)) = line.split_once(SKIP_MARK) {
