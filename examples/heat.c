@@ -9,7 +9,7 @@
  * step that is known in closed form, so every cell can be checked to within rounding. */
 #include <float.h>
 #include <math.h>
-#include <shmem.h>
+#include <shmemx.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,8 +23,15 @@
 static long rows = 512, columns = 512, steps = 1000;
 static int me, npes;
 
-/* Globals are symmetric, so other PEs can signal these. They count the halos that have arrived. */
-static uint64_t from_above, from_below;
+/* Globals are symmetric, so other PEs can signal the counts of halos that have arrived. */
+static struct {
+    uint64_t from_above, from_below;
+    long steps;
+} progress;
+
+/* Two bands of this many cells: the last step's heat, and room for the next. */
+static double *bands;
+static size_t cells;
 
 /* How many rows a PE owns. With more PEs than rows, the last PEs own none. */
 static long height_of(int pe) {
@@ -47,13 +54,13 @@ static void exchange_halos(double *band, uint64_t count) {
     long height = height_of(me), above = height_of(me - 1), below = height_of(me + 1);
     if (height == 0) return;
     if (above)
-        shmem_double_put_signal(row(band, above + 1), row(band, 1), columns + 2, &from_below, count,
-                                SHMEM_SIGNAL_SET, me - 1);
+        shmem_double_put_signal(row(band, above + 1), row(band, 1), columns + 2, &progress.from_below,
+                                count, SHMEM_SIGNAL_SET, me - 1);
     if (below)
-        shmem_double_put_signal(row(band, 0), row(band, height), columns + 2, &from_above, count,
-                                SHMEM_SIGNAL_SET, me + 1);
-    if (above) shmem_signal_wait_until(&from_above, SHMEM_CMP_GE, count);
-    if (below) shmem_signal_wait_until(&from_below, SHMEM_CMP_GE, count);
+        shmem_double_put_signal(row(band, 0), row(band, height), columns + 2, &progress.from_above,
+                                count, SHMEM_SIGNAL_SET, me + 1);
+    if (above) shmem_signal_wait_until(&progress.from_above, SHMEM_CMP_GE, count);
+    if (below) shmem_signal_wait_until(&progress.from_below, SHMEM_CMP_GE, count);
 }
 
 static void advance(double *next, double *now) {
@@ -103,30 +110,40 @@ static double seconds(void) {
     return t.tv_sec + t.tv_nsec * 1e-9;
 }
 
+static double *band_after(long step) { return bands + step % 2 * cells; }
+
+static void simulate(void *error) {
+    while (progress.steps < steps) {
+        long step = ++progress.steps;
+        exchange_halos(band_after(step - 1), step);
+        advance(band_after(step), band_after(step - 1));
+#ifdef RESILIENT
+        if (step % 100 == 0) shmemx_checkpoint();
+#endif
+    }
+    *(double *)error = largest_error(band_after(steps));
+}
+
 static int solve(void) {
     /* Every PE must ask for the same size, and PE 0 has the tallest band. */
-    size_t cells = (size_t)(height_of(0) + 2) * (columns + 2);
-    double *bands = shmem_calloc(2 * cells, sizeof *bands);
+    cells = (size_t)(height_of(0) + 2) * (columns + 2);
+    bands = shmem_calloc(2 * cells, sizeof *bands);
     if (!bands) {
         if (me == 0) fprintf(stderr, "heat: no memory for %ld x %ld cells\n", rows, columns);
         return 1;
     }
-    double *now = bands, *next = bands + cells;
     for (long i = 1; i <= height_of(me); i++)
-        for (long j = 1; j <= columns; j++) row(now, i)[j] = initial_heat(i, j);
+        for (long j = 1; j <= columns; j++) row(bands, i)[j] = initial_heat(i, j);
 
-    double start = seconds();
-    for (long step = 1; step <= steps; step++) {
-        exchange_halos(now, step);
-        advance(next, now);
-        double *old = now;
-        now = next;
-        next = old;
-    }
-    shmem_barrier_all();
+    double start = seconds(), error;
+#ifdef RESILIENT
+    shmemx_protect("bands", bands, 2 * cells * sizeof *bands);
+    shmemx_protect("progress", &progress, sizeof progress);
+    shmemx_run_resilient(simulate, &error);
+#else
+    simulate(&error);
+#endif
     double elapsed = seconds() - start;
-
-    double error = largest_error(now);
     int correct = error <= TOLERANCE * exact_fading() + DBL_MIN;
     if (me == 0) {
         printf("%ld x %ld cells, %ld steps, %d PE%s: %.3f s\n", rows, columns, steps, npes,

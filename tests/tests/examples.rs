@@ -37,8 +37,8 @@ fn heat_is_correct_for_any_shape_and_pe_count() {
 fn heat_notices_a_halo_that_is_one_step_old() {
     let text = fs::read_to_string(root().join("examples/heat.c")).unwrap();
     let broken = text.replace(
-        "exchange_halos(now, step);",
-        "exchange_halos(step == 9 ? next : now, step);",
+        "exchange_halos(band_after(step - 1), step);",
+        "exchange_halos(band_after(step - (step != 9)), step);",
     );
     assert_ne!(broken, text);
     let folder = scratch();

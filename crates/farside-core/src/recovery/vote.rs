@@ -129,6 +129,10 @@ impl Link {
             let sent = self
                 .network
                 .send_active(*pe as usize, VOTE, message, &Impatient);
+            if let Err(error @ farside_net::Error::TooLong { .. }) = sent {
+                crate::ending::fail("an agreement", &self.explain(error));
+            }
+            // Any other failure is of a PE whose death, or the job's end, is about to be announced.
             matches!(sent, Err(farside_net::Error::Interrupted))
         });
         self.network.flush();

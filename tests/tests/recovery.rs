@@ -1,0 +1,8 @@
+//! Jobs that outlive their PEs, as a program sees it.
+
+#[path = "recovery/campaign.rs"]
+mod campaign;
+#[path = "recovery/examples.rs"]
+mod examples;
+#[path = "recovery/scenarios.rs"]
+mod scenarios;
