@@ -313,22 +313,21 @@ impl Agreement {
         self.parent = Some(parent);
     }
 
-    /// Decides on the offer held, if any. The parent is told too, unless it is the `source`: it may
-    /// be waiting for an acceptance of a later root's offer.
+    /// Decides on the offer held, if any. Living ancestors always decide first, so a commit comes
+    /// from a child only if this PE is a new root, which has nobody above it to tell.
     fn decide(&mut self, source: Option<u32>, step: &mut Step) {
         let Some(offer) = self.offer.take() else {
             return;
         };
-        let parent = self.parent.as_ref().map(|parent| parent.rank);
-        for neighbour in self.children.iter().map(|child| child.rank).chain(parent) {
-            if Some(neighbour) != source {
-                self.send(neighbour, Body::Commit, step);
+        for child in &self.children {
+            if Some(child.rank) != source {
+                self.send(child.rank, Body::Commit, step);
             }
         }
         step.decision = Some(offer.decision);
         self.sequence += 1;
         self.value = Value::Unproposed;
-        self.parent = parent.map(Parent::new);
+        self.parent = self.parent.take().map(|parent| Parent::new(parent.rank));
         self.forget_children();
     }
 

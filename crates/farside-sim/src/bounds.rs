@@ -70,6 +70,7 @@ pub fn small() -> Vec<Bound> {
     vec![
         agreement(3, 1, 3).under(2, 0, DECIDERS_DIED),
         agreement(3, 2, 2).under(0, 2, DECIDERS_DIED),
+        agreement(4, 1, 1).under(2, 0, COUNTS_THE_DEAD),
         agreement(4, 2, 1).under(3, 0, COUNTS_THE_DEAD),
         agreement(4, 2, 2).under(1, 0, DECIDERS_DIED),
         agreement(4, 2, 1).under(0, 1, COUNTS_THE_DEAD),
