@@ -12,8 +12,8 @@ use crate::process::Process;
 use crate::recovery::{self, Fate};
 use crate::runtime::Runtime;
 use farside_proto::members::Members;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU16, AtomicU64};
 
 /// All that it takes to build a team again.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -34,6 +34,7 @@ pub struct Team {
     pub(crate) mailbox: Mailbox,
     /// How the nodes meet, if the team has members on several.
     pub(crate) span: Option<Box<Span>>,
+    signature: AtomicU16,
 }
 
 /// Those of `members` that are on this node.
@@ -64,6 +65,7 @@ impl Team {
         Self {
             number: rank_in(&plan.roll),
             rank: rank_in(&members),
+            signature: AtomicU16::new(0),
             span: cluster.map(|cluster| Box::new(Span::new(cluster, &members, plan.channel))),
             mailbox: Mailbox::new(block, rank_in(&neighbours), neighbours),
             members,
@@ -87,6 +89,18 @@ impl Team {
     #[inline]
     pub fn roll(&self) -> &Members {
         &self.plan.roll
+    }
+
+    /// Sets a digest of whatever else the members must agree on in the collectives that follow,
+    /// for a language that knows their arrays and types. It is 0 until then.
+    #[inline(always)]
+    pub fn sign(&self, signature: u16) {
+        self.signature.store(signature, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(crate) fn signature(&self) -> u16 {
+        self.signature.load(Relaxed)
     }
 
     /// What the team's creator wanted to keep with it.

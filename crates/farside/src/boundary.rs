@@ -1,9 +1,10 @@
 //! Where the core's statuses become errors, or the end of the job.
 
 use crate::error::{Error, ErrorKind, Result};
-use farside_core::{Error as Status, Runtime, ending, lifecycle};
+use farside_core::{Error as Status, Runtime, ending, lifecycle, recovery};
 use std::fmt;
 use std::panic::Location;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// A public method, and the program's line that called it.
 #[derive(Clone, Copy)]
@@ -28,6 +29,9 @@ impl Call {
         self,
         body: impl FnOnce(&'static Runtime) -> farside_core::Result<T>,
     ) -> Result<T> {
+        if recovery::must_leave_body() {
+            return self.check(Err(Status::Crashed.into()));
+        }
         self.check(lifecycle::active().and_then(body))
     }
 
@@ -48,7 +52,10 @@ impl Call {
     /// Every call that may touch another PE's arrays outside the inline path starts here.
     #[inline(always)]
     pub fn check_access(self) -> Result<()> {
-        Ok(())
+        match crate::loan::INTERRUPTED.load(Relaxed) {
+            true => self.check(Err(Status::Crashed.into())),
+            false => Ok(()),
+        }
     }
 
     #[inline(always)]
@@ -66,6 +73,11 @@ impl Call {
             | Status::PeerExited { .. }
             | Status::Network(_)
             | Status::Ending => ending::fail(&self.to_string(), &status),
+            Status::Crashed => ErrorKind::Crashed,
+            // Members on other nodes are waiting for this PE, and would never hear of it.
+            Status::PeerCrashed(pe) => self.fail(format!(
+                "waits for PE {pe}, which has crashed: have the handler return Break, or repair the job first"
+            )),
             Status::Argument(_) | Status::NoSuchPe { .. } | Status::Overflow { .. } => {
                 ErrorKind::InvalidArgument
             }

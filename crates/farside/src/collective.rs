@@ -3,28 +3,70 @@
 use crate::boundary::Call;
 use crate::context::narrow;
 use crate::error::Result;
-use crate::staging::{HALF, Room};
+use crate::staging::{self, HALF, Room};
 use crate::sym::SymSlice;
 use crate::team::Team;
 use crate::transfer::{Strides, elements};
 use bytemuck::Pod;
 use farside_core::Runtime;
+use std::any::TypeId;
+use std::hash::{Hash, Hasher};
+
+/// A hash that costs a multiplication a word, and nothing for a constant.
+struct Signature(u64);
+
+impl Hasher for Signature {
+    #[inline(always)]
+    fn write_u64(&mut self, word: u64) {
+        self.0 = (self.0.rotate_left(32) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+    }
+
+    #[inline(always)]
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+/// What the members compare, to catch a mistake. Soundness does not rest on it: a member can name
+/// only arrays that no PE has lent or freed.
+#[inline(always)]
+fn signature<T: Pod>(arrays: [usize; 2]) -> u16 {
+    let mut signature = Signature(0);
+    TypeId::of::<T>().hash(&mut signature);
+    for address in arrays {
+        signature.write_u64(if staging::holds(address) {
+            0
+        } else {
+            staging::name_of(address)
+        });
+    }
+    (signature.finish() >> 48) as u16
+}
 
 /// # Moving data
 ///
 /// A member's `dest` may be written as soon as that member has made the call, and is complete when
 /// it returns. A `root` is a number in the team.
 impl Team {
-    /// A collective that reads or writes the members' arrays at these addresses.
+    /// A collective that reads or writes the members' arrays of `T` at these addresses.
     #[inline(always)]
-    pub(crate) fn collective_on<T>(
+    pub(crate) fn collective_on<T: Pod, R>(
         &self,
         call: Call,
-        _arrays: [usize; 2],
-        body: impl FnOnce(&'static Runtime, &farside_core::Team) -> farside_core::Result<T>,
-    ) -> Result<T> {
+        arrays: [usize; 2],
+        body: impl FnOnce(&'static Runtime, &farside_core::Team) -> farside_core::Result<R>,
+    ) -> Result<R> {
         call.check_access()?;
-        self.collective(call, body)
+        self.collective(call, |runtime, team| {
+            team.sign(signature::<T>(arrays));
+            let outcome = body(runtime, team);
+            team.sign(0);
+            outcome
+        })
     }
 
     /// **Collective.** Copies `root`'s `source` to every member's `dest`, which is as long and may
@@ -39,7 +81,7 @@ impl Team {
     ) -> Result<()> {
         let call = Call::to("broadcast");
         call.same_len(dest.len(), source.len())?;
-        self.broadcast_as(call, dest, source, root)
+        self.broadcast_as::<T, T>(call, dest, source, root)
     }
 
     /// **Collective.** Gives every member `root`'s value.
@@ -63,7 +105,7 @@ impl Team {
     #[inline]
     #[track_caller]
     pub fn fcollect<T: Pod>(&self, dest: &SymSlice<T>, source: &SymSlice<T>) -> Result<()> {
-        self.fcollect_as(Call::to("fcollect"), dest, source)
+        self.fcollect_as::<T, T>(Call::to("fcollect"), dest, source)
     }
 
     /// **Collective.** Concatenates the members' `source`, of any lengths, at the start of every
@@ -71,16 +113,20 @@ impl Team {
     #[track_caller]
     pub fn collect<T: Pod>(&self, dest: &SymSlice<T>, source: &SymSlice<T>) -> Result<usize> {
         let call = Call::to("collect");
-        let mut total = [source.len()];
-        self.reduce_private(call, &mut total, &crate::op::Sum)?;
-        if total[0] > dest.len() {
-            call.fail("dest is too short");
+        let (at, room) = (dest.address(), dest.len() * size_of::<T>());
+        let bytes = self.collective_on::<T, _>(call, [at, at], |runtime, team| {
+            runtime.collect_within(
+                team,
+                (at, room),
+                source.address(),
+                elements::<T>(source.len()),
+            )
+        });
+        match bytes {
+            // The others may have gone on.
+            Err(error) if !error.is_crash() => call.fail(error.cause()),
+            bytes => Ok(bytes? / size_of::<T>()),
         }
-        let (dest, count, source) = (dest.address(), source.len(), source.address());
-        self.collective_on(call, [dest, dest], |runtime, team| {
-            runtime.collect(team, dest, source, elements::<T>(count))
-        })?;
-        Ok(total[0])
     }
 
     /// **Collective.** Gives every member's value, in order.
@@ -143,14 +189,14 @@ impl Team {
         strides: farside_core::Strides,
     ) -> Result<()> {
         let (dest, source) = (dest.address(), source.address());
-        self.collective_on(call, [dest, source], |runtime, team| {
+        self.collective_on::<T, _>(call, [dest, source], |runtime, team| {
             runtime.alltoall(team, dest, source, strides, elements::<T>(count))
         })
     }
 
-    /// The two are as long.
+    /// The two are as long. `Of` is the program's type, which a room holds as bytes.
     #[inline(always)]
-    fn broadcast_as<T: Pod>(
+    fn broadcast_as<Of: Pod, T: Pod>(
         &self,
         call: Call,
         dest: &SymSlice<T>,
@@ -158,14 +204,14 @@ impl Team {
         root: usize,
     ) -> Result<()> {
         let (dest, count, source) = (dest.address(), source.len(), source.address());
-        self.collective_on(call, [dest, source], |runtime, team| {
+        self.collective_on::<Of, _>(call, [dest, source], |runtime, team| {
             team.check_number("root", narrow(root))?;
             runtime.broadcast(team, dest, source, elements::<T>(count), narrow(root), true)
         })
     }
 
     #[inline(always)]
-    fn fcollect_as<T: Pod>(
+    fn fcollect_as<Of: Pod, T: Pod>(
         &self,
         call: Call,
         dest: &SymSlice<T>,
@@ -180,7 +226,7 @@ impl Team {
         }
         // A source may be its own part of the destination, so it need not be the same everywhere.
         let (dest, source) = (dest.address(), source.address());
-        self.collective_on(call, [dest, dest], |runtime, team| {
+        self.collective_on::<Of, _>(call, [dest, dest], |runtime, team| {
             runtime.fcollect(team, dest, source, elements::<T>(count))
         })
     }
@@ -201,7 +247,7 @@ impl Team {
             let (piece, later) = rest.split_at_mut(HALF.min(rest.len()));
             let [staged, _] = room.halves([piece.len(), 0]);
             staged.store(piece);
-            self.broadcast_as(call, staged, staged, root)?;
+            self.broadcast_as::<T, u8>(call, staged, staged, root)?;
             staged.load(piece);
             if piece.len() < HALF {
                 return Ok(());
@@ -226,7 +272,7 @@ impl Team {
             // SAFETY: the room is this thread's until the collective starts.
             unsafe { dest.own().cast::<u8>().write_bytes(0, dest.len()) };
             source.store(&mine[at..at + len]);
-            self.fcollect_as(call, dest, source)?;
+            self.fcollect_as::<T, u8>(call, dest, source)?;
             let all = bytemuck::cast_slice_mut::<T, u8>(&mut all);
             for member in 0..members {
                 dest[member * len..][..len].load(&mut all[member * mine.len() + at..][..len]);

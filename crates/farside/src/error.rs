@@ -48,6 +48,11 @@ impl Error {
         }))
     }
 
+    /// The sentence without its PE and call.
+    pub(crate) fn cause(&self) -> String {
+        self.0.cause.to_string()
+    }
+
     /// What kind of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

@@ -3,22 +3,25 @@
 use crate::boundary::Call;
 use crate::error::{Error, ErrorKind, Result};
 use crate::op::{And, Max};
+use crate::staging;
 use crate::sym::{Sym, SymVar};
 use crate::world::World;
 use bytemuck::Pod;
+use farside_core::Runtime;
 use std::any::{TypeId, type_name};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// This PE's blocks, by [name](Block::name).
 struct Ledger {
-    held: BTreeSet<u64>,
+    /// Each with the core's number for it, unless it is a replacement's scratch space.
+    held: BTreeMap<u64, Option<u64>>,
     dropped: BTreeSet<u64>,
 }
 
 static LEDGER: Mutex<Ledger> = Mutex::new(Ledger {
-    held: BTreeSet::new(),
+    held: BTreeMap::new(),
     dropped: BTreeSet::new(),
 });
 
@@ -40,7 +43,7 @@ impl Block {
     /// The same on every PE, and different from that of any other block.
     #[inline(always)]
     pub fn name(&self) -> u64 {
-        crate::staging::name_of(self.address)
+        staging::name_of(self.address)
     }
 }
 
@@ -50,6 +53,32 @@ impl Drop for Block {
         ledger.held.remove(&self.name());
         ledger.dropped.insert(self.name());
     }
+}
+
+fn serial_at(runtime: &Runtime, name: u64) -> Option<u64> {
+    let block = runtime.block_around(staging::address_of(name));
+    block.map(|block| block.serial)
+}
+
+/// After a repair or a rollback, which may have undone allocations. Ends the job if the program
+/// still has one of those, since its memory would be handed out again.
+pub(crate) fn reconcile(call: Call, runtime: &Runtime) {
+    let mut ledger = ledger();
+    let is_gone = |(&name, &serial): (&u64, &Option<u64>)| {
+        serial.is_none() || serial_at(runtime, name) != serial
+    };
+    if !runtime.is_catching_up() && ledger.held.iter().any(is_gone) {
+        drop(ledger);
+        call.fail(
+            "the program still has an array whose allocation was undone: \
+             drop those allocated since the checkpoint before rolling back",
+        );
+    }
+    let starts_block = |&name: &u64| {
+        let serial = serial_at(runtime, name);
+        serial.is_some() && serial != serial_at(runtime, name.wrapping_sub(1))
+    };
+    ledger.dropped.retain(starts_block);
 }
 
 fn digest(value: impl Hash) -> u64 {
@@ -152,15 +181,18 @@ impl World {
             ));
         }
         // Even an empty array has a block, to be named by.
-        let address = self.collective(call, |runtime, _| {
-            runtime.allocate(1, bytes.max(1), alignment, true)
+        let (address, serial) = self.collective(call, |runtime, _| {
+            let address = runtime.allocate(1, bytes.max(1), alignment, true)?;
+            Ok((address, serial_at(runtime, staging::name_of(address))))
         })?;
         if address == 0 {
             let cause = format!("the symmetric heap has no room for {len} of {element}");
             return Err(Error::new(ErrorKind::OutOfMemory, call, cause));
         }
         let block = Block { address };
-        ledger().held.insert(block.name());
+        let mut ledger = ledger();
+        ledger.held.insert(block.name(), serial);
+        ledger.dropped.remove(&block.name());
         Ok(block)
     }
 
@@ -172,48 +204,42 @@ impl World {
     ) -> Result<Option<usize>> {
         let mut dropped = Vec::from_iter(ledger().dropped.iter().copied());
         // The largest value and the largest complement match only if all values do.
-        let mut extremes = [[0; 2]; 5];
-        let mine = [dropped.len() as u64, digest(&dropped)]
-            .into_iter()
-            .chain(words);
+        let mut extremes = [[0; 2]; 4];
+        let mine = [digest(&dropped)].into_iter().chain(words);
         for (pair, word) in extremes.iter_mut().zip(mine) {
             *pair = [word, !word];
         }
-        self.reduce_private(call, extremes[..2 + N].as_flattened_mut(), &Max)?;
+        self.reduce_private(call, extremes[..1 + N].as_flattened_mut(), &Max)?;
         let differs = |&[largest, complement]: &[u64; 2]| largest != !complement;
 
-        let fewest_dropped = !extremes[0][1];
-        if fewest_dropped == 0 {
-            dropped.clear();
-        } else if differs(&extremes[1]) {
-            dropped = self.dropped_by_all(call, &dropped)?;
+        if differs(&extremes[0]) {
+            dropped = self.held_by_none(call, &dropped)?;
         }
         for name in dropped {
             // Forgotten first, so that a crash can only leak it.
             ledger().dropped.remove(&name);
-            self.collective(call, |runtime, _| {
-                runtime.free(crate::staging::address_of(name))
-            })?;
+            self.collective(call, |runtime, _| runtime.free(staging::address_of(name)))?;
         }
-        Ok(extremes[2..2 + N].iter().position(differs))
+        Ok(extremes[1..1 + N].iter().position(differs))
     }
 
-    /// `mine` is in order, and so is the result.
-    fn dropped_by_all(&self, call: Call, mine: &[u64]) -> Result<Vec<u64>> {
-        // Any PE's list will do for candidates, but a crash may have left a given PE blank.
-        let mut root = [self.my_pe()];
-        self.reduce_private(call, &mut root, &Max)?;
-        let (mut len, mut candidates) = ([mine.len()], mine.to_vec());
-        self.broadcast_private(call, &mut len, root[0])?;
-        candidates.resize(len[0], 0);
-        self.broadcast_private(call, &mut candidates, root[0])?;
-        let is_mine = |name: &u64| mine.binary_search(name).is_ok();
-        let mut votes = Vec::from_iter(candidates.iter().map(|name| u8::from(is_mine(name))));
+    /// Those on the longest list of dropped blocks that no PE holds. After a crash, a PE may have
+    /// neither held nor dropped a block.
+    fn held_by_none(&self, call: Call, dropped: &[u64]) -> Result<Vec<u64>> {
+        let mut longest = [(dropped.len() as u64) << 32 | self.my_pe() as u64];
+        self.reduce_private(call, &mut longest, &Max)?;
+        let mut candidates = dropped.to_vec();
+        candidates.resize((longest[0] >> 32) as usize, 0);
+        self.broadcast_private(call, &mut candidates, longest[0] as u32 as usize)?;
+        let is_unheld = |name: &u64| {
+            !staging::holds(staging::address_of(*name)) && !ledger().held.contains_key(name)
+        };
+        let mut votes = Vec::from_iter(candidates.iter().map(|name| u8::from(is_unheld(name))));
         self.reduce_private(call, &mut votes, &And)?;
         let unanimous = candidates
             .into_iter()
             .zip(votes)
             .filter(|&(_, vote)| vote != 0);
-        Ok(unanimous.map(|(name, _)| name).filter(is_mine).collect())
+        Ok(unanimous.map(|(name, _)| name).filter(is_unheld).collect())
     }
 }

@@ -32,6 +32,7 @@
 //! | Exclude other PEs | [`Lock`] |
 //! | Synchronize, broadcast, reduce and gather | [`Team`] |
 //! | Make a team without the other PEs | [`Set`], [`Group`] |
+//! | Survive crashes | [`World::run_resilient`], or [`set_crash_handler`] and [`World::repair`] |
 //! | Run a `#[test]` on several PEs | The module `test`, under the feature of that name |
 //!
 //! # Collective calls
@@ -53,6 +54,7 @@
 
 mod atomic;
 mod boundary;
+mod checkpoint;
 mod collective;
 mod context;
 mod direct;
@@ -62,6 +64,7 @@ mod heap;
 mod loan;
 mod lock;
 pub mod op;
+mod recovery;
 mod reduce;
 mod scope;
 mod set;
@@ -76,11 +79,15 @@ mod world;
 
 pub use atomic::{Atomic, AtomicInteger};
 pub use bytemuck::{self, Pod, Zeroable};
+pub use checkpoint::{Parts, State};
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
 pub use group::Group;
 pub use loan::Lend;
 pub use lock::{Lock, LockGuard};
+pub use recovery::{
+    OnCrash, Repair, clear_crash_handler, incarnation, is_crash_pending, set_crash_handler,
+};
 pub use scope::Scope;
 pub use set::Set;
 pub use sym::{Sym, SymCell, SymSlice, SymVar};

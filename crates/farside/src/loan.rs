@@ -10,6 +10,12 @@ use crate::sealed::Sealed;
 use crate::sym::{Sym, SymVar};
 use crate::world::{PANIC_STATUS, World, global_exit};
 use bytemuck::Pod;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// A crash has cut a loan's barrier short, so other PEs' arrays are out of bounds until the repair,
+/// which no PE joins from inside a loan. The inline path is closed for all of that time.
+pub(crate) static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// What [`World::lend`] takes: `&mut` of a [`Sym`] or a [`SymVar`], or a tuple or array of those.
 pub trait Lend: Sealed {
@@ -125,6 +131,8 @@ impl World {
     /// result afterwards. All PEs must name the same arrays, or the job ends. A panic in `body`
     /// ends it too. Other arrays, and collectives, may be used inside.
     ///
+    /// If a crash interrupts either barrier, all remote accesses fail until the job is repaired.
+    ///
     /// ```
     /// # let world = farside::init()?;
     /// let mut x = world.alloc_from(&[1.0, 2.0, 3.0])?;
@@ -165,14 +173,21 @@ impl World {
         self.meet_over(call, name, true).map(|()| value)
     }
 
+    #[inline]
     fn meet_over(&self, call: Call, name: u64, is_return: bool) -> Result<()> {
-        self.quiet()?;
-        let mut extremes = [name, !name, is_return.into(), (!is_return).into()];
-        let mine = extremes;
-        self.reduce_private(call, &mut extremes, &crate::op::Max)?;
-        if extremes != mine {
-            call.fail("PEs lend different arrays");
+        let met = self.collective(call, |runtime, _| runtime.loan_barrier(name, is_return));
+        // Other PEs may be using their slices, and this one is about to get its arrays back.
+        met.inspect_err(|error| match error.is_crash() {
+            true => INTERRUPTED.store(true, Relaxed),
+            false => call.fail(error.cause()),
+        })
+    }
+
+    /// For the calls that may overwrite arrays, or end a crash's hold on them.
+    pub(crate) fn check_no_loan(&self, call: Call) -> Result<()> {
+        match self.loans.get() {
+            0 => Ok(()),
+            _ => call.invalid("it can't be called inside lend"),
         }
-        Ok(())
     }
 }

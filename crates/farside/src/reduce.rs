@@ -182,7 +182,7 @@ impl Team {
             width: lane::<T>() as u32,
             combine: O::KERNEL.is_none().then_some(combine::<T, O>),
         };
-        self.collective_on(call, [dest, source], |runtime, team| {
+        self.collective_on::<T, _>(call, [dest, source], |runtime, team| {
             let outer = O::KERNEL.is_none().then(|| {
                 self.is_reducing.set(true);
                 OPERATOR.replace(std::ptr::from_ref(op).cast())

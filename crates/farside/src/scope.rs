@@ -71,7 +71,7 @@ fn drain(call: Call) -> Result<()> {
     match lifecycle::active().and_then(Runtime::quiet) {
         Ok(()) => Ok(()),
         failure => match call.check(failure) {
-            Err(error) if !error.is_crash() => call.fail(error.to_string()),
+            Err(error) if !error.is_crash() => call.fail(error.cause()),
             crash => crash,
         },
     }

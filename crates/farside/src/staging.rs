@@ -36,6 +36,12 @@ pub(crate) fn name_of(address: usize) -> u64 {
     address.wrapping_sub(START.load(Relaxed)) as u64
 }
 
+/// Whether `address` is in a room.
+#[inline(always)]
+pub(crate) fn holds(address: usize) -> bool {
+    name_of(address) < (ROOMS * 2 * HALF) as u64
+}
+
 pub(crate) fn address_of(name: u64) -> usize {
     START.load(Relaxed).wrapping_add(name as usize)
 }

@@ -176,6 +176,8 @@ pub(crate) fn launch_if_asked() {
     if env::var_os(JOB).is_none() {
         return;
     }
+    // SAFETY: this sets no handler. It is what Rust does before `main`, and the launcher expects it.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
     if env::args_os()
         .nth(1)
         .is_some_and(|word| word == farside_launch::AGENT_SUBCOMMAND)

@@ -89,7 +89,8 @@ impl Runtime {
             Kind::Broadcast,
             root << 1 | u32::from(to_root),
             bytes as u64,
-        );
+        )
+        .signed(team.signature());
         let job = Broadcast {
             buffers,
             bytes,

@@ -1,6 +1,6 @@
 //! The collectives in which every member takes a piece from every other.
 
-use super::{Buffers, Shown, staggered};
+use super::{Buffers, Shown, check_room, staggered};
 use crate::error::{Error, Result};
 use crate::mailbox::{Call, Kind};
 use crate::rma::{Elements, Strides};
@@ -22,7 +22,7 @@ impl Runtime {
         let bytes = elements.bytes()?;
         self.recorded(Kind::Fcollect, bytes, dest, || {
             if !team.has_blanks() {
-                return self.concatenate(team, Kind::Fcollect, dest, source, bytes);
+                return self.concatenate(team, Kind::Fcollect, (dest, usize::MAX), source, bytes);
             }
             let total = Elements {
                 count: team.n_pes() as usize,
@@ -51,8 +51,20 @@ impl Runtime {
         source: usize,
         elements: Elements,
     ) -> Result<()> {
+        self.collect_within(team, (dest, usize::MAX), source, elements)
+            .map(drop)
+    }
+
+    /// Like `collect`, into an address with room for so many bytes. Gives the bytes used.
+    pub fn collect_within(
+        &self,
+        team: &Team,
+        dest: (usize, usize),
+        source: usize,
+        elements: Elements,
+    ) -> Result<usize> {
         let bytes = elements.bytes()?;
-        self.recorded(Kind::Collect, bytes, dest, || {
+        self.recorded_within(Kind::Collect, bytes, dest, || {
             self.concatenate(team, Kind::Collect, dest, source, bytes)
         })
     }
@@ -62,14 +74,20 @@ impl Runtime {
         &self,
         team: &Team,
         kind: Kind,
-        dest: usize,
+        (dest, room): (usize, usize),
         source: usize,
         bytes: usize,
     ) -> Result<usize> {
         let buffers = self.buffers(dest, 0, source, bytes)?;
-        let (call, capacity) = (Call::new(kind, 0, bytes as u64), team.mailbox.capacity());
+        let call = Call::new(kind, team.signature().into(), bytes as u64);
+        let capacity = team.mailbox.capacity();
         if let Some(spanning) = self.spanning(team, call) {
-            return spanning.concatenate(dest, buffers.source, bytes, kind == Kind::Fcollect);
+            return spanning.concatenate(
+                (dest, room),
+                buffers.source,
+                bytes,
+                kind == Kind::Fcollect,
+            );
         }
         // SAFETY: `source` is checked, and the payload has room for either content.
         let fill = |payload: *mut u8| unsafe {
@@ -85,6 +103,7 @@ impl Runtime {
 
         let size_of = |rank| meeting.amount(rank) as usize;
         let total = (0..team.size()).map(size_of).fold(0, usize::saturating_add);
+        check_room(total, room)?;
         if total != 0 {
             self.space.locate("dest", dest, total, Access::Write)?;
         }
@@ -137,7 +156,7 @@ impl Runtime {
         }
         .bytes()?;
         let detail = Call::digest((strides.dest as u64) << 32 ^ strides.source as u64);
-        let call = Call::new(Kind::Alltoall, detail, run as u64);
+        let call = Call::new(Kind::Alltoall, detail, run as u64).signed(team.signature());
         if total == 0 {
             return self.recorded(Kind::Alltoall, 0, dest, || {
                 self.meet(team, call).map(|()| 0)

@@ -16,7 +16,7 @@ pub use kernel::{Combine, Number, Operator};
 pub use reduce::{Fold, Reduction};
 pub(crate) use span::Span;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::mailbox::{Call, Kind, Mailbox, Meeting};
 use crate::runtime::Runtime;
 use crate::space::{Access, Place};
@@ -75,6 +75,17 @@ impl Runtime {
             return Ok(());
         }
         self.meet(team, Call::plain(Kind::Sync))
+    }
+
+    /// Collective. The barrier before or after a loan of symmetric memory, which pairs only with
+    /// the same end of a loan of the same `name`.
+    #[inline]
+    pub fn loan_barrier(&self, name: u64, is_return: bool) -> Result<()> {
+        if self.is_catching_up() {
+            return self.quiet_network();
+        }
+        let kind = if is_return { Kind::Return } else { Kind::Lend };
+        self.complete_and_meet(self.world(), Call::new(kind, 0, name))
     }
 
     /// A barrier under any name. On a node, the flag's release order completes all there is.
@@ -155,6 +166,16 @@ impl Runtime {
         share(&self.show(mailbox, call, buffers)?);
         self.waiter.meet(mailbox, call)
     }
+}
+
+#[inline(always)]
+pub(crate) fn check_room(total: usize, room: usize) -> Result<()> {
+    if total <= room {
+        return Ok(());
+    }
+    Error::argument(format!(
+        "dest is too short: the PEs bring {total} bytes, and it holds {room}"
+    ))
 }
 
 /// All ranks, starting at `first`, so that the members don't all turn to one PE at once.

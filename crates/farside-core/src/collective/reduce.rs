@@ -85,7 +85,7 @@ impl Runtime {
             | (how.number as u32) << 8
             | (how.operator as u32) << 4
             | how.fold as u32;
-        let call = Call::new(Kind::Reduce, detail, bytes as u64);
+        let call = Call::new(Kind::Reduce, detail, bytes as u64).signed(team.signature());
 
         let arithmetic = Arithmetic { combine, width };
         // SAFETY: the buffers are checked, and the caller vouches for `combine`.

@@ -29,7 +29,7 @@ impl Heap {
 
 impl Runtime {
     /// The live block that contains `address`.
-    pub(crate) fn block_around(&self, address: usize) -> Option<Block> {
+    pub fn block_around(&self, address: usize) -> Option<Block> {
         let offset = address.checked_sub(self.space.heap().start)?;
         let allocator = &locked(&self.heap).allocator;
         match allocator.block(offset) {

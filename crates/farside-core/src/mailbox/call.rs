@@ -19,6 +19,8 @@ pub(crate) enum Kind {
     Reduce,
     /// A leader tells its node the outcome of a round among nodes.
     Relay,
+    Lend,
+    Return,
     Checkpoint,
     Rollback,
     Exit,
@@ -40,10 +42,15 @@ const WORDS: [(&str, &str); Kind::Exit as usize + 1] = [
     ("an alltoall", "strides"),
     ("a reduction or scan", "types or operations"),
     ("a collective", ""),
+    ("the start of a loan", ""),
+    ("the end of a loan", ""),
     ("a checkpoint", ""),
     ("a rollback", ""),
     ("an exit without shmem_finalize", ""),
 ];
+
+/// No size reaches this bit of an amount.
+const SIGNATURE_SHIFT: u32 = 48;
 
 /// A collective call, as far as all members must agree on it.
 #[derive(Clone, Copy, Debug)]
@@ -66,6 +73,13 @@ impl Call {
     #[inline(always)]
     pub fn plain(kind: Kind) -> Self {
         Self::new(kind, 0, 0)
+    }
+
+    /// Adds a team's [signature](crate::Team::sign) to a call whose amount is a size.
+    #[inline(always)]
+    pub fn signed(mut self, signature: u16) -> Self {
+        self.amount ^= u64::from(signature) << SIGNATURE_SHIFT;
+        self
     }
 
     /// Shortens a value to a detail.
@@ -121,11 +135,26 @@ impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { pe, mine, theirs } = *self;
         let ((my_kind, detail), (their_kind, _)) = (mine.words(), theirs.words());
-        let (here, there) = (mine.amount, theirs.amount);
+        let [here, there] = [mine, theirs].map(|call| call.amount % (1 << SIGNATURE_SHIFT));
+        // A collect's amounts may differ, so its signature is its detail.
+        let only_signatures_differ = match mine.code == theirs.code {
+            true => here == there,
+            false => mine.is(Kind::Collect) || mine.is(Kind::Fcollect),
+        };
         if my_kind != their_kind {
             write!(
                 f,
                 "PEs are in different collectives: this one is in {my_kind}, and PE {pe} in {their_kind}"
+            )
+        } else if mine.is(Kind::Lend) || mine.is(Kind::Return) {
+            write!(
+                f,
+                "PEs lend different arrays: this one disagrees with PE {pe}"
+            )
+        } else if only_signatures_differ {
+            write!(
+                f,
+                "PEs name different arrays or types: this one disagrees with PE {pe}"
             )
         } else if mine.code != theirs.code && mine.is(Kind::Broadcast) {
             write!(

@@ -100,16 +100,29 @@ impl Runtime {
         dest: usize,
         collective: impl FnOnce() -> Result<usize>,
     ) -> Result<()> {
+        self.recorded_within(kind, amount, (dest, usize::MAX), collective)
+            .map(drop)
+    }
+
+    /// Likewise for a `dest` with only so much `room`, and gives those bytes.
+    #[inline(always)]
+    pub(crate) fn recorded_within(
+        &self,
+        kind: Kind,
+        amount: usize,
+        (dest, room): (usize, usize),
+        collective: impl FnOnce() -> Result<usize>,
+    ) -> Result<usize> {
         let mode = self.results.mode.load(Relaxed);
         if mode == REPLAYING {
-            return self.replay_into(kind, amount, dest);
+            return self.replay_into(kind, amount, dest, room);
         }
         let len = collective()?;
         if mode == RECORDING {
             // SAFETY: the collective has checked that much of `dest`.
             unsafe { self.record(kind, amount, dest as *const u8, len)? };
         }
-        Ok(())
+        Ok(len)
     }
 
     /// Collective. Like `gather_values`, for values that the program's arguments decide.
@@ -157,15 +170,16 @@ impl Runtime {
     }
 
     #[cold]
-    fn replay_into(&self, kind: Kind, amount: usize, dest: usize) -> Result<()> {
+    fn replay_into(&self, kind: Kind, amount: usize, dest: usize, room: usize) -> Result<usize> {
         let result = self.replay(kind, amount)?;
+        crate::collective::check_room(result.len(), room)?;
         if !result.is_empty() {
             self.space
                 .locate("dest", dest, result.len(), Access::Write)?;
             // SAFETY: the destination is checked.
             unsafe { copy::bytes(dest as *mut u8, result.as_ptr(), result.len()) };
         }
-        Ok(())
+        Ok(result.len())
     }
 
     /// The next result of such a call. A replacement may leave out calls that it does not need.

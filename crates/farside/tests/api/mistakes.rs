@@ -59,6 +59,14 @@ fn pes_that_disagree_end_the_job() {
                 _ => Ok(()),
             })?
         });
+        job.fails_with("PEs name different arrays", |world| {
+            let arrays = [world.alloc::<u8>(1)?, world.alloc(1)?];
+            world.broadcast(&arrays[world.my_pe()], &arrays[0], 0)
+        });
+        job.fails_with("different arrays or types", |world| match world.my_pe() {
+            0 => world.collect_values(1u32).map(drop),
+            _ => world.collect_values(1f32).map(drop),
+        });
         job.fails_with("different sizes", |world| {
             world.reduce_slice(&mut vec![0u8; 65536 << world.my_pe()], Sum)
         });

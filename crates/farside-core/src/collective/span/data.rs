@@ -4,7 +4,7 @@ use super::bulk::scratch;
 use super::{Spanning, concatenate};
 use crate::collective::broadcast::Broadcast;
 use crate::collective::reduce::{Arithmetic, Fold};
-use crate::collective::{Buffers, staggered};
+use crate::collective::{Buffers, check_room, staggered};
 use crate::error::Result;
 use crate::mailbox::Meeting;
 use crate::rma::Completion::ByQuiet;
@@ -92,12 +92,13 @@ impl Spanning<'_> {
     #[inline(never)]
     pub(in crate::collective) fn concatenate(
         &self,
-        dest: usize,
+        (dest, room): (usize, usize),
         source: u64,
         bytes: usize,
         uniform: bool,
     ) -> Result<usize> {
         let locate = |total| {
+            check_room(total, room)?;
             self.runtime
                 .buffers(dest, total, 0, 0)
                 .map(|buffers| buffers.dest)
