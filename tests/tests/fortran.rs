@@ -22,6 +22,7 @@ fn attempt(name: &str, flags: &[&str], output: &Path) -> Outcome {
         .arg(source("fortran").join(name))
         .arg("-o")
         .arg(output)
+        .current_dir(output.parent().unwrap())
         .run()
 }
 
@@ -85,8 +86,9 @@ fn every_routine_of_1_4_works() {
         &prefix().join("lib/libfarside.so"),
     );
     assert!(missed.contains("shmem_put4_"));
-    // The header calls a routine by its alias, and only the module calls `farside_reject_`.
-    missed.retain(|name| name.ends_with('_') && name != "farside_reject_");
+    // The header calls a routine by its alias, and only the module calls these two.
+    let for_module = ["farside_reject_", "farside_pcontrol_"];
+    missed.retain(|name| name.ends_with('_') && !for_module.contains(&name.as_str()));
     missed.retain(|name| !called.contains(name) && !called.contains(&format!("farside_{name}")));
     assert!(missed.is_empty(), "no program calls {missed:?}");
 }
@@ -144,8 +146,28 @@ fn every_procedure_of_the_module_works() {
     let mut offered = symbols(&["--defined-only"], &program);
     offered.retain(|name| name.starts_with("__shmem_MOD_f_"));
     assert!(offered.contains("__shmem_MOD_f_shmem_init"));
-    let missed = &offered - &symbols(&["-u"], &object);
+    let recovery = build("recovery.F90", &["-c"], folder.path());
+    let missed = &offered - &(&symbols(&["-u"], &object) | &symbols(&["-u"], &recovery));
     assert!(missed.is_empty(), "the program does not call {missed:?}");
+}
+
+#[test]
+fn the_module_survives_the_death_of_a_pe() {
+    requires!("gfortran", "libfabric");
+    let folder = scratch();
+    for (linking, flags) in [
+        ("-O2", &[][..]),
+        ("-static-libfarside", &["--virtual-nodes", "2"]),
+    ] {
+        let program = build("recovery.F90", &[linking], folder.path());
+        let run = |how| Job::new(&program, 3).flags(flags).arg(how).run();
+        for (how, survivors) in [("shrink", 2), ("blank", 2), ("replace", 3), ("rerun", 3)] {
+            let lines = "survived\n".repeat(survivors);
+            run(how).assert_success().assert_stdout(&lines);
+        }
+        run("abort").assert_status(42);
+        run("removed").assert_status(128 + 9);
+    }
 }
 
 #[test]

@@ -43,9 +43,7 @@ fn the_reference_gives_prototypes_and_types() {
         assert!(text.contains(prototype) && text.contains("longlong (long long)"));
     }
     assert!(page("3", "farside").contains("shmem_team_split_2d"));
-    let extensions = fs::read_dir(prefix().join("include/farside/x"))
-        .into_iter()
-        .flatten();
+    let extensions = fs::read_dir(prefix().join("include/farside/x")).unwrap();
     for header in extensions.map(|entry| entry.unwrap().file_name()) {
         if let Some(name) = header.to_str().unwrap().strip_suffix("_routines.h") {
             let title = format!("shmemx-{name}");

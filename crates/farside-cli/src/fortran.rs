@@ -13,10 +13,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// The module's source under `include`, and then what it includes.
-const SOURCES: [&str; 3] = [
+const SOURCES: [&str; 5] = [
     "farside/shmem.f90",
     "farside/module_names.fh",
     "farside/module_procedures.fh",
+    "farside/recovery_names.fh",
+    "farside/recovery_procedures.fh",
 ];
 
 /// No debug information: a mistake's source line is the first one on the stack that has any.

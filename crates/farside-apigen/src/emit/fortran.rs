@@ -13,7 +13,11 @@ pub use legacy::symbols;
 pub fn files(c_routines: &[Routine]) -> Vec<File> {
     let families = table::fortran::families();
     let routines: Vec<Routine> = families.iter().flat_map(Family::routines).collect();
-    let procedures = module::procedures(c_routines);
+    let mut extensions = table::extensions::all();
+    extensions.retain(|extension| module::EXTENSIONS.contains(&extension.section.name));
+    let mut offered = c_routines.to_vec();
+    offered.extend(extensions.iter().flat_map(|e| e.section.routines()));
+    let procedures = module::procedures(&offered);
     // Programs may have variables of these names, so `oshfort` must be able to hide each one.
     let (short, routines): (Vec<_>, Vec<_>) = routines
         .into_iter()

@@ -3,8 +3,8 @@
 use super::{named, single};
 use crate::model::{Family, Spelling, Type};
 
-/// What the module calls when it finds a mistake itself.
-pub const REJECT: &str = "farside_reject_";
+/// What the module calls beyond the C interface.
+pub const MODULE_SYMBOLS: [&str; 2] = ["farside_reject_", "farside_pcontrol_"];
 
 const fn number(name: &'static str, c: &'static str) -> Type {
     Type {

@@ -40,10 +40,11 @@ static uint32_t exchange_tail(struct lock lock, uint32_t expected, uint32_t tail
     }
 }
 
-/* Waits for any of `bits` in this PE's copy, and returns the copy. */
+/* Waits for any of `bits` in this PE's copy, and returns the copy. That holds CLAIMED, so 0 means
+ * that a crash has interrupted the wait. */
 static uint32_t await(struct lock lock, uint32_t bits) {
     uint32_t seen = apply(lock, FARSIDE_FETCH, 0, lock.me);
-    while (!(seen & bits))
+    while (seen && !(seen & bits))
         seen = (uint32_t)farside_wait(lock.routine, lock.word, sizeof seen, false, SHMEM_CMP_NE,
                                       seen);
     return seen;

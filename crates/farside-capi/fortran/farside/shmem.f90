@@ -26,7 +26,7 @@ module shmem
   type(shmem_ctx_t), parameter, public :: SHMEM_CTX_INVALID = shmem_ctx_t(0)
   type(shmem_ctx_t), parameter, public :: SHMEM_CTX_DEFAULT = shmem_ctx_t(1)
 
-  public :: operator(==), operator(/=), shmem_info_get_name
+  public :: operator(==), operator(/=), shmem_info_get_name, shmem_pcontrol
 
   interface operator(==)
     module procedure same_team, same_context
@@ -37,6 +37,7 @@ module shmem
   end interface
 
   include 'farside/module_names.fh'
+  include 'farside/recovery_names.fh'
 
 contains
 
@@ -63,6 +64,17 @@ contains
   subroutine shmem_info_get_name(name)
     character(*), intent(out) :: name
     name = SHMEM_VENDOR_STRING
+  end subroutine
+
+  subroutine shmem_pcontrol(level)
+    integer, intent(in) :: level
+    interface
+      subroutine pass_on(level) bind(C, name='farside_pcontrol_')
+        import
+        integer(c_int), value :: level
+      end subroutine
+    end interface
+    call pass_on(level)
   end subroutine
 
   ! Where a buffer of at least `needed` elements starts. A scalar stands for the array that it is
@@ -98,4 +110,5 @@ contains
   end subroutine
 
   include 'farside/module_procedures.fh'
+  include 'farside/recovery_procedures.fh'
 end module

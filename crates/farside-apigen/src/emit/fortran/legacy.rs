@@ -7,7 +7,7 @@ use super::parameter;
 use crate::emit::definitions::{bind, for_each_routine};
 use crate::emit::syntax::{finish, function, lines};
 use crate::model::{Constant, Family, Routine};
-use crate::table::fortran::{REJECT, families};
+use crate::table::fortran::{MODULE_SYMBOLS, families};
 
 pub fn symbols() -> Vec<String> {
     let families = families();
@@ -16,7 +16,7 @@ pub fn symbols() -> Vec<String> {
         .flat_map(|routine| [alias(&routine), Some(routine.name)])
         .flatten()
         .map(|name| name + "_")
-        .chain([REJECT.to_owned()])
+        .chain(MODULE_SYMBOLS.map(String::from))
         .collect()
 }
 

@@ -29,6 +29,17 @@ const DEPRECATED: [&str; 9] = [
     "fetch", "set", "swap", "cswap", "finc", "inc", "fadd", "add", "wait",
 ];
 
+pub const EXTENSIONS: [&str; 2] = ["recovery", "checkpoints"];
+
+/// These are variadic, or take a string or a procedure.
+const WRITTEN_BY_HAND: [&str; 5] = [
+    "pcontrol",
+    "info_get_name",
+    "protect",
+    "register_crash_handler",
+    "run_resilient",
+];
+
 pub fn procedures<'a>(routines: &'a [Routine<'a>]) -> Vec<Procedure<'a>> {
     let offered = routines.iter().filter(|routine| is_offered(routine));
     offered
@@ -39,6 +50,11 @@ pub fn procedures<'a>(routines: &'a [Routine<'a>]) -> Vec<Procedure<'a>> {
             };
             let (name, element) = match routine.element.name {
                 "" | "mem" => (routine.name.clone(), "type(*)"),
+                // Fortran ignores case, and so cannot tell these from the constants.
+                _ if routine.name.starts_with("shmem_signal_") => (
+                    routine.name.replace("shmem_", "shmemx_"),
+                    "integer(c_int64_t)",
+                ),
                 size if routine.element.bytes.is_some() => {
                     (routine.name.replace(size, ""), find(&SIZED)?)
                 }
@@ -59,7 +75,7 @@ pub fn procedures<'a>(routines: &'a [Routine<'a>]) -> Vec<Procedure<'a>> {
 }
 
 fn is_offered(routine: &Routine) -> bool {
-    let Some(name) = routine.name.strip_prefix("shmem_") else {
+    let Some(("shmem" | "shmemx", name)) = routine.name.split_once('_') else {
         return false;
     };
     let operation = routine.generic.and_then(|name| name.strip_prefix("shmem_"));
@@ -71,8 +87,7 @@ fn is_offered(routine: &Routine) -> bool {
             .parameters
             .iter()
             .any(|p| p.name == "pSync");
-    // Fortran cannot call a variadic routine, and `shmem.f90` handles the one string itself.
-    !routine.context && !is_deprecated && !["pcontrol", "info_get_name"].contains(&name)
+    !routine.context && !is_deprecated && !WRITTEN_BY_HAND.contains(&name)
 }
 
 pub fn names(constants: &[Constant], procedures: &[Procedure]) -> String {

@@ -78,7 +78,7 @@ impl Procedure<'_> {
         let same = |kind| (kind, kind, "answer = {}");
         let name = self.name.as_str();
         let is_truth = name.ends_with("_accessible")
-            || name == "shmem_test"
+            || ["shmem_test", "shmemx_pe_crashed"].contains(&name)
             || name.starts_with("shmem_test_all");
         Some(
             match self.routine.family.signature(false).returns.as_str() {
