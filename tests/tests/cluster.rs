@@ -4,6 +4,7 @@ mod cluster {
     mod anywhere;
     mod fabric;
     mod faults;
+    mod outages;
     mod slurm;
     mod ssh;
     mod virtual_nodes;
