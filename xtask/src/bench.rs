@@ -6,6 +6,7 @@ mod timings;
 
 mod checkpoint;
 mod memory;
+mod recovery;
 mod routines;
 
 use anyhow::{Result, ensure};
@@ -18,6 +19,7 @@ const SECTIONS: &[Section] = &[
     routines::CROWDED,
     routines::NETWORK,
     memory::SECTION,
+    recovery::SECTION,
     checkpoint::SECTION,
 ];
 
