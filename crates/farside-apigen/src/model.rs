@@ -172,7 +172,7 @@ impl Family {
                     let name = spelling.pattern.replace("{}", element.name);
                     Routine {
                         name: if context {
-                            name.replacen("shmem_", "shmem_ctx_", 1)
+                            name.replacen('_', "_ctx_", 1)
                         } else {
                             name
                         },

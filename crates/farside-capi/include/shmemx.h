@@ -5,6 +5,9 @@
 #include "shmem.h"
 
 #include "farside/x/checkpoints.h"
+#include "farside/x/groups.h"
+#include "farside/x/proposals.h"
 #include "farside/x/recovery.h"
+#include "farside/x/requests.h"
 
 #endif

@@ -61,11 +61,17 @@ impl Routine {
         outcome.unwrap_or_else(|error| self.fail(&error))
     }
 
+    pub fn name(self) -> &'static str {
+        // SAFETY: a `Routine` holds a C string that is a literal.
+        unsafe { CStr::from_ptr(self.0) }
+            .to_str()
+            .unwrap_or_default()
+    }
+
     #[cold]
     #[inline(never)]
     pub fn fail(self, error: &Error) -> ! {
-        // SAFETY: a `Routine` holds a C string.
-        ending::fail(&unsafe { CStr::from_ptr(self.0) }.to_string_lossy(), error)
+        ending::fail(self.name(), error)
     }
 }
 

@@ -26,7 +26,7 @@ pub fn find_for_collective(
 
 /// The number of contexts that a configuration asks for. They cost nothing to reserve, so it is
 /// only kept as the team's label, to be reported back.
-fn requested_contexts(config: Option<&c_int>, mask: c_long) -> Result<u32> {
+pub fn requested_contexts(config: Option<&c_int>, mask: c_long) -> Result<u32> {
     match config {
         _ if mask & NUM_CONTEXTS == 0 => Ok(0),
         Some(&contexts) if contexts >= 0 => Ok(contexts as u32),

@@ -37,12 +37,15 @@ struct ActiveSet {
 pub(crate) struct ActiveSets {
     recent: [AtomicPtr<ActiveSet>; 32],
     all: Mutex<BTreeMap<Name, &'static ActiveSet>>,
+    /// The NUMA team, which comes about in the same way.
+    pub numa: Mutex<Option<&'static Team>>,
 }
 
 impl ActiveSets {
     /// At the start of an era.
     pub fn forget(&self) {
         locked(&self.all).clear();
+        locked(&self.numa).take();
         self.recent
             .iter()
             .for_each(|recent| recent.store(std::ptr::null_mut(), Release));

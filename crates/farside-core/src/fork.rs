@@ -97,7 +97,16 @@ impl Detachment {
                     let offset = runtime.space.heap_offset();
                     pages::copy_on_write(process.node.memory(), offset, allocated.clone())?;
                 }
-                pages::abandon(allocated.end..runtime.space.heap().end);
+                let teams = runtime.space.team_pages();
+                if !teams.is_empty() {
+                    let offset =
+                        runtime.space.heap_offset() + (teams.start - allocated.start) as u64;
+                    pages::copy_on_write(process.node.memory(), offset, teams)?;
+                }
+                runtime
+                    .space
+                    .unallocated()
+                    .for_each(|gap| pages::abandon(gap));
                 runtime
                     .space
                     .windows()

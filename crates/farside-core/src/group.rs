@@ -8,7 +8,7 @@
 use crate::error::{Error, Result};
 use crate::handles::Handle;
 use crate::mailbox::{Call, Kind};
-use crate::objects::{INVALID, TEAM_SHARED, TEAM_WORLD};
+use crate::objects::{INVALID, TEAM_NUMA, TEAM_SHARED, TEAM_WORLD};
 use crate::runtime::Runtime;
 use crate::team::{self, Plan, Team};
 use farside_proto::members::Members;
@@ -55,12 +55,30 @@ impl Runtime {
         let roll = set
             .iter()
             .map(|number| world.check_number("a PE of the set", number as i32));
-        let roll: Members = roll.collect::<Result<_>>()?;
+        self.create_team(roll.collect::<Result<_>>()?)
+    }
+
+    /// Like [`split_strided`](Self::split_strided), but collective over the new team alone.
+    pub fn create_strided(&self, parent: &Team, triplet: [i32; 3]) -> Result<Option<Handle>> {
+        let [start, stride, size] = triplet.map(i64::from);
+        let create = |roll: Members| match roll.rank_of(self.identity()) {
+            Some(_) => self.create_team(roll),
+            None => Ok(INVALID),
+        };
+        parent
+            .roll()
+            .select(start, stride, size)
+            .map(create)
+            .transpose()
+    }
+
+    fn create_team(&self, roll: Members) -> Result<Handle> {
         if self.is_catching_up() {
             return self.recreate_team(roll, 0);
         }
         self.quiet_network()?;
-        self.register_team(self.found_team(roll, set)?)
+        let pes = Vec::from_iter(roll.iter());
+        self.register_team(self.found_team(roll, pes)?)
     }
 
     /// Collective over `roll`, whose PEs pass the same `name`. The team has no handle yet.
@@ -117,7 +135,7 @@ impl Runtime {
     /// # Safety
     /// As for [`destroy_team`](Self::destroy_team).
     pub unsafe fn free_group(&self, group: Handle) -> Result<()> {
-        if let TEAM_WORLD | TEAM_SHARED = group {
+        if let TEAM_WORLD | TEAM_SHARED | TEAM_NUMA = group {
             return Error::argument("a ready-made group can't be freed");
         }
         let Some(team) = self.team(group)? else {

@@ -17,8 +17,11 @@ use std::sync::atomic::Ordering::Relaxed;
 mod budget;
 mod catch_up;
 mod records;
+mod teams;
 
 pub(crate) use budget::Budget;
+pub use teams::Usage;
+pub(crate) use teams::{TeamBlocks, TeamHeap};
 
 /// A freed block of this size goes back to the system. Smaller ones tend to be allocated again.
 const WORTH_RETURNING: usize = 32 << 20;
@@ -182,6 +185,7 @@ impl Runtime {
         let mut heap = locked(&self.heap);
         self.space.discard(0..heap.high_water)?;
         *heap = Heap::new(heap.budget);
+        self.clear_team_heap()?;
         self.publish(&mut heap)?;
         Ok(())
     }
@@ -199,10 +203,7 @@ impl Runtime {
             heap.high_water = top;
         }
         if let Some(link) = link::current() {
-            let unpinned = link
-                .network
-                .set_heap_len(top)
-                .map_err(|error| link.explain(error))?;
+            let unpinned = self.show_heap_to(link)?;
             heap.pinned = if link.network.pins_memory() {
                 unpinned
             } else {
@@ -257,6 +258,11 @@ impl Runtime {
     }
 
     fn heap_offset_of(&self, address: usize) -> Result<usize> {
+        if self.space.team_pages().contains(&address) {
+            return Error::argument(format!(
+                "ptr ({address:#x}) is a team's block, which only shmemx_team_free takes"
+            ));
+        }
         let heap = self.space.heap();
         if heap.contains(&address) {
             return Ok(address - heap.start);

@@ -5,14 +5,17 @@
 
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
+
 use crate::runtime::Runtime;
 use crate::space::{Access, Place};
+use crate::team::Team;
 use crate::wait::{Bed, Blocker, Condition};
 use crate::{link, recovery};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 mod list;
+mod teams;
 
 use list::Listing;
 
@@ -26,6 +29,7 @@ struct Counters {
 struct Lock<'a> {
     runtime: &'a Runtime,
     counters: &'a Counters,
+    team: &'a Team,
     place: Place,
 }
 
@@ -60,7 +64,7 @@ impl Lock<'_> {
     }
 
     fn holder(&self) -> Option<u32> {
-        self.runtime.holder_of(self.place)
+        self.runtime.holder_of(self.place, self.team)
     }
 }
 
@@ -123,13 +127,13 @@ impl Runtime {
     }
 
     #[inline(always)]
-    fn home_of(&self, place: Place) -> Home<'_> {
+    fn home_of<'a>(&'a self, team: &'a Team, place: Place) -> Home<'a> {
         // Spreading the homes spreads the traffic of an array of locks.
-        let world = self.world();
-        let home = world.pe((place.offset / size_of::<Counters>()) as u32 % world.size());
+        let home = team.pe((place.offset / size_of::<Counters>()) as u32 % team.size());
         match self.space.mapped(place, home) {
             Some(counters) => Home::Here(Lock {
                 runtime: self,
+                team,
                 // SAFETY: the place is checked, and the standard keeps programs away from a lock in use.
                 counters: unsafe { &*counters.cast::<Counters>() },
                 place,
@@ -149,12 +153,17 @@ impl Runtime {
     }
 
     pub fn set_lock(&self, address: usize) -> Result<()> {
+        self.set_lock_in(self.world(), address)
+    }
+
+    #[inline(always)]
+    fn set_lock_in(&self, team: &Team, address: usize) -> Result<()> {
         let place = self.locate_lock(address)?;
         if self.is_excused()? {
             return Ok(());
         }
         let listing = Listing::new(self.process.seat(), place);
-        match self.home_of(place) {
+        match self.home_of(team, place) {
             Home::Here(lock) => {
                 let ticket = lock.counters.next.fetch_add(1, Release);
                 self.waiter.wait(&mut Turn { lock, ticket })?;
@@ -167,12 +176,17 @@ impl Runtime {
 
     /// Takes the lock if it is free, and says whether it did.
     pub fn try_lock(&self, address: usize) -> Result<bool> {
+        self.try_lock_in(self.world(), address)
+    }
+
+    #[inline(always)]
+    fn try_lock_in(&self, team: &Team, address: usize) -> Result<bool> {
         let place = self.locate_lock(address)?;
         if self.is_excused()? {
             return Ok(true);
         }
         let listing = Listing::new(self.process.seat(), place);
-        let taken = self.attempt_lock(place)?;
+        let taken = self.attempt_lock(team, place)?;
         if taken {
             listing.hold();
         } else {
@@ -181,8 +195,8 @@ impl Runtime {
         Ok(taken)
     }
 
-    fn attempt_lock(&self, place: Place) -> Result<bool> {
-        match self.home_of(place) {
+    fn attempt_lock(&self, team: &Team, place: Place) -> Result<bool> {
+        match self.home_of(team, place) {
             Home::Here(lock) => self.waiter.poll(&mut Attempt(lock)),
             Home::Afar(home) => self.try_lock_afar(place, home),
         }
@@ -190,7 +204,12 @@ impl Runtime {
 
     /// Completes this PE's operations, and passes the lock on.
     pub fn clear_lock(&self, address: usize) -> Result<()> {
-        if self.release_lock(self.locate_lock(address)?)? || self.is_excused()? {
+        self.clear_lock_in(self.world(), address)
+    }
+
+    #[inline(always)]
+    fn clear_lock_in(&self, team: &Team, address: usize) -> Result<()> {
+        if self.release_lock(team, self.locate_lock(address)?)? || self.is_excused()? {
             return Ok(());
         }
         Error::argument(format!("the lock ({address:#x}) is not held by this PE"))
@@ -198,12 +217,12 @@ impl Runtime {
 
     /// Says whether this PE held it.
     #[inline(always)]
-    fn release_lock(&self, place: Place) -> Result<bool> {
+    fn release_lock(&self, team: &Team, place: Place) -> Result<bool> {
         let Some(listing) = Listing::of_held(self.process.seat(), place) else {
             return Ok(false);
         };
         listing.let_go();
-        let was_held = match self.home_of(place) {
+        let was_held = match self.home_of(team, place) {
             Home::Here(lock) if !listing.is_certain() && lock.holder().is_some() => false,
             Home::Here(lock) => self.quiet_network().map(|()| lock.release())?,
             Home::Afar(home) => self.clear_lock_afar(place, home)?,

@@ -15,6 +15,7 @@ pub(crate) use journal::Entry;
 pub const INVALID: Handle = 0;
 pub const TEAM_WORLD: Handle = 1;
 pub const TEAM_SHARED: Handle = 2;
+pub const TEAM_NUMA: Handle = 3;
 pub const DEFAULT_CONTEXT: Handle = 1;
 
 #[derive(Default)]
@@ -40,11 +41,18 @@ impl Runtime {
             TEAM_WORLD => Ok(Some(self.world())),
             INVALID => Ok(None),
             TEAM_SHARED => Ok(Some(self.shared())),
+            TEAM_NUMA => self.numa_team().map(Some),
             _ => match self.objects.teams.get(handle) {
                 None => stale("team", handle),
                 team => Ok(team),
             },
         }
+    }
+
+    /// Like [`team`](Self::team), where [`INVALID`] is a mistake.
+    pub fn valid_team(&self, handle: Handle) -> Result<&Team> {
+        self.team(handle)?
+            .map_or_else(|| Error::argument("the team is SHMEM_TEAM_INVALID"), Ok)
     }
 
     /// Gives a new team its handle, which is even.
@@ -61,11 +69,11 @@ impl Runtime {
     pub unsafe fn destroy_team(&self, handle: Handle) -> Result<()> {
         match handle {
             INVALID => return Ok(()),
-            TEAM_WORLD | TEAM_SHARED => {
+            TEAM_WORLD | TEAM_SHARED | TEAM_NUMA => {
                 return Error::argument("a predefined team can't be destroyed");
             }
             _ if self.is_catching_up() => return Ok(()),
-            _ => {}
+            _ => self.close_lanes(Some(handle))?,
         }
         // SAFETY: passed on from the caller.
         let Some(team) = (unsafe { self.objects.teams.remove(handle) }) else {

@@ -19,7 +19,7 @@ mod vote;
 pub use farside_proto::repair::Repair;
 pub(crate) use listener::Recovery;
 pub use resilient::{must_leave_body, staying_in_body};
-pub(crate) use results::Results;
+pub(crate) use results::{Results, recording_as};
 pub use status::break_waits;
 pub(crate) use status::{
     Fate, Sleeper, await_verdict, fate, interruption, is_broken, is_catching_up, is_dead,

@@ -271,6 +271,17 @@ impl Runtime {
         link::current().map_or(Ok(()), |link| link.complete(&self.waiter, Network::fence))
     }
 
+    /// Likewise for the operations on `pe` only.
+    pub fn fence_pe(&self, pe: u32) -> Result<()> {
+        fence(Release);
+        let link = link::current().filter(|_| !self.space.is_neighbour(pe));
+        link.map_or(Ok(()), |link| {
+            link.call(&self.waiter, |network, wait| {
+                network.fence_pe(pe as usize, wait)
+            })
+        })
+    }
+
     /// Completes every operation so far.
     #[inline]
     pub fn quiet(&self) -> Result<()> {

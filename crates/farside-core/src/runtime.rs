@@ -90,6 +90,7 @@ impl Runtime {
         {
             word.fetch_or(bits, Relaxed);
         }
+        crate::locality::show_numa_domain(process);
         let arena = Arena::open(process, Mailbox::bytes_for_up_to(neighbours))?;
         let predefined = Box::new(Predefined::new(process, &arena, Members::all(process.pes))?);
         // Virtual nodes share their machine.
@@ -199,6 +200,7 @@ impl Runtime {
 
     /// The barrier of `shmem_finalize`, or of an exit without it.
     pub(crate) fn last_barrier(&self, kind: Kind) -> Result<()> {
+        self.close_lanes(None)?;
         self.complete_and_meet(self.world(), Call::plain(kind))
     }
 

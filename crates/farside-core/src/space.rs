@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::fast_path;
-use crate::heap::Budget;
+use crate::heap::{Budget, TeamHeap};
 use crate::process::Process;
 use farside_sys::address::Owner;
 use farside_sys::job::layout;
@@ -88,6 +88,9 @@ pub(crate) struct Space {
     heap_offset: u64,
     /// The end of the last page that holds a block.
     heap_top: AtomicUsize,
+    /// The start and end of the pages that have held blocks of teams.
+    team_pages: [AtomicUsize; 2],
+    pub teams: TeamHeap,
     globals: Box<[Range<usize>]>,
     constants: Box<[Range<usize>]>,
     peers: Box<[Peer]>,
@@ -140,6 +143,8 @@ impl Space {
             heap,
             heap_offset,
             heap_top: AtomicUsize::new(0),
+            team_pages: Default::default(),
+            teams: TeamHeap::default(),
             globals,
             constants,
             peers: peers.into(),
@@ -234,6 +239,12 @@ impl Space {
                     offset: address,
                 });
             }
+            Region::Heap if bytes <= room => {
+                return Ok(Place {
+                    region,
+                    offset: address - self.heap.start(),
+                });
+            }
             Region::Scratch => "its block",
             Region::Constants => "the executable's constants",
             Region::Globals => "the executable's global variables",
@@ -262,7 +273,7 @@ impl Space {
             .constants
             .iter()
             .map(|range| (Region::Constants, range.clone()));
-        [heap]
+        [heap, (Region::Heap, self.team_pages())]
             .into_iter()
             .chain(globals)
             .chain(constants)
@@ -377,6 +388,34 @@ impl Space {
         self.heap.start()..self.heap.start() + self.heap_top()
     }
 
+    /// The addresses that have held blocks of teams. They lie above the allocated pages.
+    pub fn team_pages(&self) -> Range<usize> {
+        match self.team_pages.each_ref().map(|edge| edge.load(Relaxed)) {
+            [_, 0] => self.heap().end..self.heap().end,
+            [start, end] => self.heap.start() + start..self.heap.start() + end,
+        }
+    }
+
+    /// The end of those as an offset, or 0.
+    pub fn team_top(&self) -> usize {
+        self.team_pages[1].load(Relaxed)
+    }
+
+    pub fn set_team_pages(&self, offsets: Range<usize>) {
+        self.team_pages[0].store(offsets.start, Relaxed);
+        self.team_pages[1].store(offsets.end, Relaxed);
+    }
+
+    /// The rest of this PE's heap.
+    pub fn unallocated(&self) -> impl Iterator<Item = Range<usize>> {
+        let teams = self.team_pages();
+        let gaps = [
+            self.allocated_pages().end..teams.start,
+            teams.end..self.heap().end,
+        ];
+        gaps.into_iter().filter(|gap| !gap.is_empty())
+    }
+
     /// The addresses at which the node's other PEs are mapped.
     pub fn windows(&self) -> impl Iterator<Item = Range<usize>> {
         self.windows.iter().map(Mapping::range)
@@ -392,10 +431,7 @@ impl Space {
 
     /// Keeps a leak checker from reading, and so committing, all the reserved memory at exit.
     pub fn close_unallocated(&self) {
-        for range in self
-            .windows()
-            .chain(Some(self.allocated_pages().end..self.heap().end))
-        {
+        for range in self.windows().chain(self.unallocated()) {
             // SAFETY: the process is exiting, and the library holds no reference into these.
             unsafe { farside_sys::pages::abandon(range) };
         }

@@ -54,6 +54,8 @@ pub enum Blocker {
     Network(u32),
     /// The other survivors, to reach a fault-tolerant barrier or a repair.
     Survivors,
+    /// A thread of this PE that runs a non-blocking collective, and that a crash interrupts itself.
+    Collective,
     /// The launcher, which is sure to answer or to end the job.
     Launcher,
 }
@@ -83,6 +85,7 @@ impl fmt::Display for Blocker {
             }
             Self::Network(pe) => write!(f, "the network to reach PE {pe}"),
             Self::Survivors => write!(f, "every living PE to make the same recovery call"),
+            Self::Collective => write!(f, "a non-blocking collective to end"),
             Self::Launcher => write!(f, "the launcher"),
             Self::Variable(comparison) => write!(f, "any PE to make {comparison}"),
         }
@@ -216,7 +219,7 @@ impl Waiter {
     }
 
     #[inline(never)]
-    fn wait_long(&self, condition: &mut dyn Condition) -> Result<()> {
+    pub fn wait_long(&self, condition: &mut dyn Condition) -> Result<()> {
         let (link, mut suspect) = (link::current(), None);
         let mut waiting_since = None;
         loop {
@@ -237,6 +240,9 @@ impl Waiter {
         link: Option<&Link>,
         condition: &mut dyn Condition,
     ) -> Result<Option<Instant>> {
+        if crate::request::defers() {
+            return Ok(Some(Instant::now()));
+        }
         let is_woken = condition.bed().is_some() || condition.comes_by_network();
         let patience = if is_woken {
             self.pace.yield_until_woken

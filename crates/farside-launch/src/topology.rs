@@ -1,9 +1,10 @@
 //! The cores that this process may use.
 
+use farside_sys::numa::read_list;
 use rustix::thread::{CpuSet, sched_getaffinity};
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::Path;
-use std::{fs, io};
 
 /// A physical core.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,22 +55,6 @@ fn numa_domains(system: &Path) -> BTreeMap<usize, usize> {
     };
     let domains = read_list(&system.join("node/online"));
     domains.into_iter().flat_map(cpus_of).collect()
-}
-
-fn read_list(file: &Path) -> Vec<usize> {
-    let text = fs::read_to_string(file).unwrap_or_default();
-    parse_list(&text).unwrap_or_default()
-}
-
-/// Parses the kernel's list format, as in `0-3,8`.
-fn parse_list(text: &str) -> Option<Vec<usize>> {
-    let mut numbers = Vec::new();
-    for range in text.trim().split(',') {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let (first, last): (u16, u16) = (first.parse().ok()?, last.parse().ok()?);
-        numbers.extend((first..=last).map(usize::from));
-    }
-    Some(numbers)
 }
 
 /// Writes ascending numbers in the kernel's list format.

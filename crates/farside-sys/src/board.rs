@@ -123,6 +123,8 @@ pub struct Seat {
     pub pe: AtomicU32,
     /// The process that has taken the seat, which may be below a wrapper.
     pub process: AtomicU32,
+    /// 1 plus the NUMA domain to which the PE is confined, or 0.
+    pub numa_domain: AtomicU32,
     /// The locks that the PE holds or queues for, as far as they fit. They outlast its death until
     /// the repair, like `unlisted_locks`.
     pub locks: [AtomicU64; 64],

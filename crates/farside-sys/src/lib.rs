@@ -15,6 +15,7 @@ pub mod journal;
 pub mod limits;
 pub mod mapping;
 pub mod notices;
+pub mod numa;
 pub mod pages;
 pub mod process;
 pub mod roster;

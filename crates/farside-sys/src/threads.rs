@@ -35,10 +35,19 @@ pub fn at_thread_exit(handler: extern "C" fn(*mut c_void)) {
 
 /// Starts a thread that takes none of the program's signals.
 pub fn spawn_helper(role: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    spawn(format!("{HELPER_PREFIX}{role}"), body)
+}
+
+/// Likewise for one that acts for the program, and so counts in a [`Census`].
+pub fn spawn_deputy(role: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    spawn(role.to_owned(), body)
+}
+
+fn spawn(name: String, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
     // The program's exit handlers may run on it, and expect the main thread's usual room.
     const STACK_BYTES: usize = 8 << 20;
     let builder = std::thread::Builder::new()
-        .name(format!("{HELPER_PREFIX}{role}"))
+        .name(name)
         .stack_size(STACK_BYTES);
     // SAFETY: the sets are valid when zeroed, and the caller's mask is restored.
     unsafe {

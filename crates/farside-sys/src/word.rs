@@ -14,6 +14,11 @@ pub enum Operation {
         expected: u64,
         value: u64,
     },
+    /// Replaces the bits in `mask` only.
+    MaskSwap {
+        mask: u64,
+        value: u64,
+    },
     Add(u64),
     And(u64),
     Or(u64),
@@ -32,6 +37,11 @@ macro_rules! apply {
             Operation::CompareSwap { expected, value } => {
                 let (Ok(old) | Err(old)) =
                     $word.compare_exchange(expected as _, value as _, SeqCst, SeqCst);
+                old
+            }
+            Operation::MaskSwap { mask, value } => {
+                let merge = |old| Some((u64::from(old) & !mask | value & mask) as _);
+                let (Ok(old) | Err(old)) = $word.fetch_update(SeqCst, SeqCst, merge);
                 old
             }
             Operation::Add(value) => $word.fetch_add(value as _, SeqCst),

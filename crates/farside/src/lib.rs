@@ -31,6 +31,8 @@
 //! | Compute on plain slices | [`World::lend`] |
 //! | Exclude other PEs | [`Lock`] |
 //! | Synchronize, broadcast, reduce and gather | [`Team`] |
+//! | Overlap collectives with work, or complete transfers one by one | [`Team::requests`] |
+//! | Allocate or lock within a team | [`TeamArray`], [`TeamLock`] |
 //! | Make a team without the other PEs | [`Set`], [`Group`] |
 //! | Survive crashes | [`World::run_resilient`], or [`set_crash_handler`] and [`World::repair`] |
 //! | Run a `#[test]` on several PEs | The module `test`, under the feature of that name |
@@ -62,15 +64,20 @@ mod error;
 mod group;
 mod heap;
 mod loan;
+mod locality;
 mod lock;
 pub mod op;
+mod proposals;
 mod recovery;
 mod reduce;
+mod request;
 mod scope;
 mod set;
+mod split;
 mod staging;
 mod sym;
 mod team;
+mod team_memory;
 #[cfg(feature = "test")]
 pub mod test;
 mod transfer;
@@ -88,10 +95,12 @@ pub use lock::{Lock, LockGuard};
 pub use recovery::{
     OnCrash, Repair, clear_crash_handler, incarnation, is_crash_pending, set_crash_handler,
 };
+pub use request::{Request, Requests};
 pub use scope::Scope;
 pub use set::Set;
 pub use sym::{Sym, SymCell, SymSlice, SymVar};
 pub use team::Team;
+pub use team_memory::{HeapUsage, TeamArray, TeamLock, TeamLockGuard};
 pub use transfer::{Signal, Strides};
 pub use wait::{Cmp, Waitable, Watch};
 pub use world::{World, global_exit, init};

@@ -7,7 +7,7 @@ use crate::staging::{HALF, Room};
 use crate::sym::SymSlice;
 use crate::team::Team;
 use bytemuck::Pod;
-use farside_core::{Fold, Number, Operator, Reduction};
+use farside_core::{Fold, Number, Operator, Reduction, Runtime};
 use std::cell::Cell;
 
 /// The core takes elements whose size is a power of two up to this.
@@ -44,6 +44,42 @@ unsafe extern "C" fn combine<T: Pod, O: Op<T>>(
             out.add(at).cast::<Unaligned<T>>().write_volatile(result);
         }
     }
+}
+
+/// Whether the core can reduce an array of `T` where it lies.
+pub(crate) const fn fits_lane<T>() -> bool {
+    size_of::<T>() == lane::<T>() && lane::<T>() <= WIDEST
+}
+
+/// # Safety
+/// `dest` and `source` must be arrays of `count` lanes that the caller may name.
+#[inline(always)]
+pub(crate) unsafe fn reduce_lanes<T: Pod, O: Op<T>>(
+    runtime: &Runtime,
+    team: &farside_core::Team,
+    [dest, source]: [usize; 2],
+    count: usize,
+    op: &O,
+    fold: Fold,
+) -> farside_core::Result<()> {
+    // No built-in operator has this number, so mixing the two kinds is a mismatch.
+    let (operator, number) = O::KERNEL.unwrap_or((Operator::Sum, Number::Complex));
+    let how = Reduction {
+        fold,
+        operator,
+        number,
+        width: lane::<T>() as u32,
+        combine: O::KERNEL.is_none().then_some(combine::<T, O>),
+    };
+    let outer = O::KERNEL
+        .is_none()
+        .then(|| OPERATOR.replace(std::ptr::from_ref(op).cast()));
+    // SAFETY: the core calls `combine` on this thread, during this call, on lanes.
+    let outcome = unsafe { runtime.reduce(team, dest, source, count, &how) };
+    if let Some(outer) = outer {
+        OPERATOR.set(outer);
+    }
+    outcome
 }
 
 /// # Reductions
@@ -150,7 +186,7 @@ impl Team {
         fold: Fold,
     ) -> Result<()> {
         call.same_len(dest.len(), source.len())?;
-        if size_of::<T>() == lane::<T>() && lane::<T>() <= WIDEST {
+        if fits_lane::<T>() {
             return self.fold_lanes(call, dest.address(), source.address(), dest.len(), op, fold);
         }
         let mut values = source.to_vec();
@@ -173,26 +209,11 @@ impl Team {
         op: &O,
         fold: Fold,
     ) -> Result<()> {
-        // No built-in operator has this number, so mixing the two kinds is a mismatch.
-        let (operator, number) = O::KERNEL.unwrap_or((Operator::Sum, Number::Complex));
-        let how = Reduction {
-            fold,
-            operator,
-            number,
-            width: lane::<T>() as u32,
-            combine: O::KERNEL.is_none().then_some(combine::<T, O>),
-        };
         self.collective_on::<T, _>(call, [dest, source], |runtime, team| {
-            let outer = O::KERNEL.is_none().then(|| {
-                self.is_reducing.set(true);
-                OPERATOR.replace(std::ptr::from_ref(op).cast())
-            });
-            // SAFETY: the core calls `combine` on this thread, during this call, on lanes.
-            let outcome = unsafe { runtime.reduce(team, dest, source, count, &how) };
-            if let Some(outer) = outer {
-                OPERATOR.set(outer);
-                self.is_reducing.set(false);
-            }
+            self.is_reducing.set(O::KERNEL.is_none());
+            // SAFETY: passed on from the caller.
+            let outcome = unsafe { reduce_lanes(runtime, team, [dest, source], count, op, fold) };
+            self.is_reducing.set(false);
             outcome
         })
     }

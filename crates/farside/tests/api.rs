@@ -7,6 +7,7 @@ mod api {
     mod groups;
     mod memory;
     mod mistakes;
+    mod proposals;
     mod recovery;
     mod transfers;
 }

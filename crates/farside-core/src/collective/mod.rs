@@ -11,10 +11,12 @@ mod gather;
 mod kernel;
 mod reduce;
 mod span;
+mod varied;
 
 pub use kernel::{Combine, Number, Operator};
 pub use reduce::{Fold, Reduction};
 pub(crate) use span::Span;
+pub use varied::Slices;
 
 use crate::error::{Error, Result};
 use crate::mailbox::{Call, Kind, Mailbox, Meeting};

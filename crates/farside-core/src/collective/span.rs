@@ -19,6 +19,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 mod bulk;
 mod data;
+mod varied;
 
 pub(crate) struct Span {
     channel: u64,

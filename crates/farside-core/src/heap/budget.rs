@@ -95,12 +95,20 @@ impl Budget {
 
     /// The address space that each heap takes.
     pub fn span(&self) -> usize {
-        self.capacity().max(1).next_multiple_of(HUGE_PAGE)
+        self.team_zone().end
+    }
+
+    /// The offsets of teams' blocks, in whatever address space the world's leave.
+    pub fn team_zone(&self) -> std::ops::Range<usize> {
+        let start = self.capacity().max(1).next_multiple_of(HUGE_PAGE);
+        let room = self.address_space.saturating_sub(start as u64) as usize;
+        let len = (self.memory().min(self.setting) as usize).next_multiple_of(HUGE_PAGE);
+        start..start + len.min(room / HUGE_PAGE * HUGE_PAGE)
     }
 
     /// The strictest alignment that a block can have, and that the heap's start must have.
     pub fn alignment(&self) -> usize {
-        (1 << self.span().ilog2()).min(1 << 30)
+        (1 << self.team_zone().start.ilog2()).min(1 << 30)
     }
 
     pub fn affords(&self, in_use: usize) -> bool {

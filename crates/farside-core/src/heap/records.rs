@@ -31,6 +31,9 @@ impl Runtime {
     /// The live block that contains `address`.
     pub fn block_around(&self, address: usize) -> Option<Block> {
         let offset = address.checked_sub(self.space.heap().start)?;
+        if self.space.team_pages().contains(&address) {
+            return self.team_block_around(offset);
+        }
         let allocator = &locked(&self.heap).allocator;
         match allocator.block(offset) {
             Err(NotABlock::Interior(bytes)) => allocator.block(offset - bytes).ok(),

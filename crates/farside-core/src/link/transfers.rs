@@ -20,6 +20,7 @@ fn translate(operation: Operation, width: usize) -> (Atomic, Width) {
             expected,
             new: value,
         },
+        Operation::MaskSwap { mask, value } => Atomic::MaskSwap { mask, new: value },
         Operation::Add(value) => Atomic::Add(value),
         Operation::And(value) => Atomic::And(value),
         Operation::Or(value) => Atomic::Or(value),

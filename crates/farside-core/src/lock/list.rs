@@ -7,6 +7,7 @@ use crate::link;
 use crate::recovery::{self, Fate};
 use crate::runtime::Runtime;
 use crate::space::{Access, Place};
+use crate::team::Team;
 use farside_sys::board::Seat;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -82,15 +83,14 @@ impl<'a> Listing<'a> {
 }
 
 impl Runtime {
-    /// The PE of this node that holds the lock, if one is known to.
-    pub(super) fn holder_of(&self, place: Place) -> Option<u32> {
-        let mut seats = self.members_seats();
-        Some(
-            seats
-                .find(|seat| held_entry(seat, place).is_some())?
-                .pe
-                .load(Relaxed),
-        )
+    /// The team's PE on this node that holds the lock, if one is known to.
+    pub(super) fn holder_of(&self, place: Place, team: &Team) -> Option<u32> {
+        let holders = self
+            .members_seats()
+            .filter(|seat| held_entry(seat, place).is_some());
+        holders
+            .map(|seat| seat.pe.load(Relaxed))
+            .find(|&pe| team.number_of(pe).is_some())
     }
 
     fn members_seats(&self) -> impl Iterator<Item = &Seat> {
@@ -167,7 +167,7 @@ impl Runtime {
     pub(crate) fn retake_locks(&self) -> Result<()> {
         locked(&self.locks_afar).clear();
         for place in self.held_locks() {
-            match self.attempt_lock(place) {
+            match self.attempt_lock(self.team_of_lock(place), place) {
                 // The next repair takes it.
                 Err(error) if matches!(*error, Error::Crashed) => {}
                 outcome => _ = outcome?,
@@ -177,7 +177,10 @@ impl Runtime {
     }
 
     pub(crate) fn release_held_locks(&self) -> Result<()> {
-        self.held_locks()
-            .try_for_each(|place| self.release_lock(place).map(drop))
+        let released = self
+            .held_locks()
+            .try_for_each(|place| self.release_lock(self.team_of_lock(place), place).map(drop));
+        self.forget_team_locks();
+        released
     }
 }

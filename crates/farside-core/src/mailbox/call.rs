@@ -16,6 +16,7 @@ pub(crate) enum Kind {
     Collect,
     Fcollect,
     Alltoall,
+    Alltoallv,
     Reduce,
     /// A leader tells its node the outcome of a round among nodes.
     Relay,
@@ -40,6 +41,7 @@ const WORDS: [(&str, &str); Kind::Exit as usize + 1] = [
     ("a collect", ""),
     ("an fcollect", ""),
     ("an alltoall", "strides"),
+    ("an alltoallv", ""),
     ("a reduction or scan", "types or operations"),
     ("a collective", ""),
     ("the start of a loan", ""),

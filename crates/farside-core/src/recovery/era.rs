@@ -84,6 +84,7 @@ impl Runtime {
 
     /// Returns when every survivor has completed its traffic.
     fn await_survivors(&self, repair: Repair) -> Result<()> {
+        self.abandon_lanes()?;
         self.quiet()?;
         let (era, heap) = (self.era() + 1, self.heap_records()?);
         self.request(&Request::Arrive { era, repair, heap })?;

@@ -2,6 +2,7 @@
 
 use super::resilient::History;
 use crate::error::{Error, Result};
+use crate::heap::TeamBlocks;
 use crate::lifecycle::locked;
 use crate::objects::Entry;
 use crate::runtime::Runtime;
@@ -13,6 +14,7 @@ use std::sync::atomic::Ordering::SeqCst;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Layout {
     heap: HeapRecords,
+    team_blocks: TeamBlocks,
     objects: Vec<Entry>,
     /// The locks in use, whose words the protected memory may hold.
     locks: Vec<u64>,
@@ -37,6 +39,7 @@ impl Runtime {
     pub(crate) fn save_layout(&self) -> Vec<u8> {
         let layout = Layout {
             heap: self.heap_records().expect("vectors take any records"),
+            team_blocks: self.team_blocks(),
             objects: self.object_entries(),
             locks: self.locks_in_use(),
             runs: locked(&self.recovery.runs).history.clone(),
@@ -54,6 +57,7 @@ impl Runtime {
 
     pub(super) fn adopt_layout(&self, layout: Layout, rollbacks: u32) -> Result<()> {
         self.adopt_heap_records(Some(&layout.heap))?;
+        self.set_team_blocks(layout.team_blocks)?;
         self.restore_objects(layout.objects, rollbacks)
     }
 

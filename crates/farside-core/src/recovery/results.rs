@@ -11,6 +11,7 @@ use bytemuck::{Pod, Zeroable};
 use farside_proto::size::Bytes;
 use farside_sys::copy;
 use farside_sys::journal::{Extent, Journal};
+use std::cell::Cell;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,9 +25,28 @@ const LEAST_CHARGE: u64 = 1 << 10;
 /// In place of a length.
 const TOO_LARGE: u64 = u64::MAX;
 
+thread_local! {
+    /// The name of the non-blocking collective that this thread is running, or 0.
+    static NAME: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Runs a non-blocking collective. Those end in no fixed order, so their results go by a
+/// [name](Results::next_name).
+pub(crate) fn recording_as<T>(name: Option<u64>, collective: impl FnOnce() -> T) -> T {
+    let outer = NAME.replace(name.unwrap_or(u64::MAX));
+    let outcome = collective();
+    NAME.set(outer);
+    outcome
+}
+
+fn head_kind(kind: Kind) -> u64 {
+    NAME.get() << 8 | kind as u64
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Head {
+    /// Under the name of a non-blocking collective.
     kind: u64,
     /// The size that the call was given.
     amount: u64,
@@ -40,6 +60,8 @@ pub(crate) struct Results {
 
 struct State {
     room: u64,
+    /// The non-blocking collectives that have started while results were being kept.
+    named: u64,
     /// For a replacement: the journal, and how much of it has been used.
     journal: Vec<u8>,
     position: usize,
@@ -61,9 +83,18 @@ impl Results {
             mode: mode.into(),
             state: Mutex::new(State {
                 room,
+                named: 0,
                 journal,
                 position: 0,
             }),
+        })
+    }
+
+    pub fn next_name(&self) -> Option<u64> {
+        (self.mode.load(Relaxed) != CLOSED).then(|| {
+            let mut state = locked(&self.state);
+            state.named += 1;
+            state.named
         })
     }
 
@@ -152,7 +183,7 @@ impl Runtime {
         let fits = len as u64 <= state.room;
         let kept = if fits { len } else { 0 };
         let head = Head {
-            kind: kind as u64,
+            kind: head_kind(kind),
             amount: amount as u64,
             len: if fits { len as u64 } else { TOO_LARGE },
         };
@@ -185,21 +216,26 @@ impl Runtime {
     /// The next result of such a call. A replacement may leave out calls that it does not need.
     fn replay(&self, kind: Kind, amount: usize) -> Result<Vec<u8>> {
         let state = &mut *locked(&self.results.state);
+        let position = if NAME.get() == 0 {
+            &mut state.position
+        } else {
+            &mut 0
+        };
         while let Some(head) = state
             .journal
-            .get(state.position..)
+            .get(*position..)
             .and_then(|rest| rest.get(..size_of::<Head>()))
         {
             let head: Head = bytemuck::pod_read_unaligned(head);
-            let start = state.position + size_of::<Head>();
-            state.position = start
+            let start = *position + size_of::<Head>();
+            *position = start
                 + if head.len == TOO_LARGE {
                     0
                 } else {
                     head.len as usize
                 };
-            if (head.kind, head.amount) == (kind as u64, amount as u64) {
-                match state.journal.get(start..state.position) {
+            if (head.kind, head.amount) == (head_kind(kind), amount as u64) {
+                match state.journal.get(start..*position) {
                     Some(result) if head.len != TOO_LARGE => return Ok(result.to_vec()),
                     _ => break,
                 }

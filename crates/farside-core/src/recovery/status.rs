@@ -176,7 +176,7 @@ impl Drop for Sleeper {
 pub(crate) fn interruption(blocker: &Blocker) -> Option<Result<()>> {
     match *blocker {
         // An operation that was left unfinished could write to memory that the program has reused.
-        Blocker::Network(_) | Blocker::Survivors | Blocker::Launcher => None,
+        Blocker::Network(_) | Blocker::Collective | Blocker::Survivors | Blocker::Launcher => None,
         Blocker::Variable(_) if is_catching_up() => Some(Ok(())),
         _ if is_broken() => Some(Err(Error::Crashed.into())),
         Blocker::Member(pe) | Blocker::Lock { holder: Some(pe) } if fate(pe) == Fate::Dead => {

@@ -1,6 +1,8 @@
 use super::*;
+use farside_sys::numa::parse_list;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use std::fs;
 
 fn core(numa_domain: usize, cpus: &[usize]) -> Core {
     let cpus = cpus.to_vec();
