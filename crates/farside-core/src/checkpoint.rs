@@ -45,6 +45,7 @@ enum Newest {
     Inherited {
         slot: Slot,
         number: u64,
+        phase: u64,
     },
     /// There was a commit, and these PEs' parts of it are nowhere.
     Lost {
@@ -109,7 +110,7 @@ impl Runtime {
 
     /// Collective. Completes all traffic, and saves the named memory on every PE or on none.
     pub fn checkpoint(&self) -> Result<()> {
-        if self.is_catching_up() {
+        if self.is_catching_up() || self.awaited_phase().is_some() {
             return Ok(());
         }
         self.with_checkpoints(Kind::Checkpoint, |session| {
@@ -131,8 +132,22 @@ impl Runtime {
         self.with_checkpoints(Kind::Rollback, |session| session.roll_back(frame))
     }
 
-    /// Fails if a rollback has left data waiting for a name that this process never gave.
+    /// The resilient run that the checkpoint on disk is from, while the program has yet to begin it.
+    pub(crate) fn awaited_phase(&self) -> Option<u64> {
+        match locked(&KEPT).as_ref()?.newest {
+            Newest::Inherited { phase, .. } if phase > self.resilient_runs().0 => Some(phase),
+            _ => None,
+        }
+    }
+
+    /// Fails if a rollback has left data waiting for a name or a resilient run that never came.
     pub fn check_restored(&self) -> Result<()> {
+        if let Some(phase) = self.awaited_phase() {
+            return Error::argument(format!(
+                "the checkpoint on disk was never restored, and is left as it is: \
+                 it is from call {phase} of shmemx_run_resilient, which this run has not made"
+            ));
+        }
         locked(&REGIONS).check_claimed().or_else(Error::argument)
     }
 
@@ -330,6 +345,8 @@ impl Session<'_> {
         let previous = self.held();
         if news.contains(&1) {
             runtime.process.seat().checkpoints.fetch_add(1, SeqCst);
+            // The launcher must know of it before this node is lost.
+            runtime.process.tell_supervisor()?;
         }
         self.kept.has_rolled_back = number.is_some();
         self.adopt(id, is_idle);
@@ -351,6 +368,7 @@ impl Session<'_> {
                 id,
                 pes: runtime.n_pes(),
                 blanks: runtime.n_pes() - runtime.world().size(),
+                phase: runtime.resilient_runs().0,
             },
             number: runtime.my_pe(),
             identity: self.me(),
@@ -396,7 +414,10 @@ impl Session<'_> {
             Newest::Unknown | Newest::Nothing => return Ok(false),
             Newest::Lost { first, count } => return Error::argument(self.lament(first, count)),
             Newest::Held(_) => (self.held_slot().expect("it is held"), None),
-            Newest::Inherited { slot, number } => (slot, Some(number)),
+            Newest::Inherited { phase, .. } if phase > runtime.resilient_runs().1 + 1 => {
+                return Ok(false);
+            }
+            Newest::Inherited { slot, number, .. } => (slot, Some(number)),
         };
         let mut regions = locked(&REGIONS);
         let plan = self.contents(slot).and_then(|contents| {

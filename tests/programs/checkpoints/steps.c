@@ -47,6 +47,10 @@ static void lose_nodes(long mask)
         CHECK(victims[i % count] > 1);
         kill(victims[i % count], i < count ? SIGSTOP : SIGKILL);
     }
+    /* Their PEs may live long enough to finish another checkpoint, unless this one stays out. */
+    static int never;
+    if (count > 0)
+        shmem_int_wait_until(&never, SHMEM_CMP_NE, 0);
 }
 
 static void set_timer(long microseconds)

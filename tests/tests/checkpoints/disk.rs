@@ -323,3 +323,39 @@ fn format_version_1_still_resumes_and_a_later_one_is_refused() {
         .assert_failure()
         .assert_stderr_contains("has format version 1000");
 }
+
+#[test]
+fn a_checkpoint_goes_to_the_resilient_run_that_took_it() {
+    let directory = scratch();
+    let run = |phases: &str| {
+        let job = program("checkpoints/phases.c").job(2).arg(phases);
+        job.flag("--checkpoint-dir").flag(directory.path()).run()
+    };
+    run("2")
+        .assert_success()
+        .assert_stdout_contains("1111222\n");
+    let before = files(directory.path());
+    run("1")
+        .assert_failure()
+        .assert_stderr_contains("from call 2 of shmemx_run_resilient");
+    assert!(files(directory.path()) == before);
+    let resumed = "phase 2 from step 3\nphase 3 from step 0\n1111222333\n";
+    run("3").assert_success().assert_stdout(resumed);
+}
+
+#[test]
+fn the_heat_example_goes_on_after_sigterm() {
+    let (heat, directory) = (root().join("examples/heat_resilient.c"), scratch());
+    let job = program(heat).job(2).args(["128", "128", "6000"]);
+    let job = job.flag("--checkpoint-dir").flag(directory.path());
+    let running = job.spawn();
+    let is_whole = |name: &String| !name.contains('.');
+    running.wait_until("a checkpoint", |_| {
+        names(directory.path()).iter().any(is_whole)
+    });
+    running.signal(Signal::TERM);
+    let _ = running.wait();
+    let outcome = job.run();
+    outcome.assert_success().assert_stdout_contains(": correct");
+    outcome.assert_stderr_count("resuming from", 1);
+}

@@ -22,8 +22,13 @@ impl Session<'_> {
             if session.judge(number, read)?.is_none() {
                 return Ok(None);
             }
-            if part.contents.manifest.label.run != session.kept.desk.run() {
-                return Ok(Some(Newest::Inherited { slot, number }));
+            let Label { run, phase, .. } = part.contents.manifest.label;
+            if run != session.kept.desk.run() {
+                return Ok(Some(Newest::Inherited {
+                    slot,
+                    number,
+                    phase,
+                }));
             }
             session.kept.store.seal(slot, id);
             Ok(Some(Newest::Held(id)))

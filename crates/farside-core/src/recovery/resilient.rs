@@ -78,7 +78,10 @@ impl Runtime {
         RUNNING.store(false, SeqCst);
         self.results.resume(was_recording);
         drop(alert);
-        outcome.and_then(|()| self.check_restored())?;
+        outcome?;
+        if self.awaited_phase().is_none() {
+            self.check_restored()?;
+        }
 
         let marks = self.marks();
         let history = &mut locked(&self.recovery.runs).history;
@@ -99,6 +102,10 @@ impl Runtime {
             self.repair_agreed(Repair::Resume, self.join()?)?;
         }
         let mut is_ready = unless_crashed(self.begin_run())?.is_some();
+        // The checkpoint on disk is from a later run, so this one had finished.
+        if is_ready && self.awaited_phase().is_some() {
+            return Ok(());
+        }
         loop {
             if is_ready {
                 IN_BODY.set(true);
@@ -134,7 +141,14 @@ impl Runtime {
         if self.process.seat().checkpoints.load(Relaxed) == 0 {
             self.rollback()?;
         }
+        // Even after resuming: only a checkpoint of this run lets the disk stand in for lost nodes.
         self.checkpoint()
+    }
+
+    /// How many runs the program has begun, and how many of them have ended.
+    pub(crate) fn resilient_runs(&self) -> (u64, u64) {
+        let history = &locked(&self.recovery.runs).history;
+        (history.begun, history.ended)
     }
 
     /// For a replacement: passes over a run that had ended before the crash, if this is one.

@@ -57,6 +57,8 @@ pub struct Label {
     pub pes: u32,
     /// How many of those were dead, and so have no part.
     pub blanks: u32,
+    /// How many resilient runs the program had begun.
+    pub phase: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -174,6 +176,7 @@ mod tests {
                 id: Id::new(1, 2),
                 pes: 4,
                 blanks: 0,
+                phase: 1,
             },
             number: 3,
             identity: 5,
