@@ -1,6 +1,6 @@
 //! A harness for tests that compile and launch real programs with an installed Farside.
 //!
-//! ```ignore
+//! ```text
 //! use farside_tests::{Build, program, requires};
 //!
 //! #[test]

@@ -4,7 +4,7 @@
 //! has a bridge, to which the nodes `n1`, `n2`, … are wired. No route leads anywhere else, and
 //! nothing outside the namespaces changes. It all takes root.
 //!
-//! ```ignore
+//! ```text
 //! requires!("namespaces", "sshd", "slurm");
 //! let network = Network::new(2).with_sshd().with_slurm();
 //! let by_ssh = Job::new("hostname", 2).flags(["--host", "n1,n2"]);

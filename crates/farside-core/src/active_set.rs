@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 /// The arguments that name a set.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -153,45 +153,21 @@ impl Runtime {
         }
     }
 
-    /// Finds or adds the mailbox with this key. Chains only grow, at the head, so no lock is needed.
+    /// Finds or adds the mailbox with this key.
     pub(crate) fn rendezvous(&self, key: [u64; 3], size: u32) -> Result<Block> {
         let directory = &self.arena.root().directory;
-
-        let chain = &directory[hash(key) as usize % directory.len()];
         let mut fresh: Option<Block> = None;
-        loop {
-            let head = chain.load(Acquire);
-            if let Some(found) = self.search_chain(head, key)? {
-                fresh.inspect(|&unused| Mailbox::discard(unused, size, &self.arena));
-                return Ok(found);
-            }
-            let block = fresh.map_or_else(|| self.arena.allocate(Mailbox::bytes_for(size)), Ok)?;
-            fresh = Some(block);
-            let header = Mailbox::header_of(block);
-            header
-                .key
-                .iter()
-                .zip(key)
-                .for_each(|(slot, word)| slot.store(word, Relaxed));
-            header.next.store(head, Relaxed);
-            if chain
-                .compare_exchange(head, block.offset, AcqRel, Acquire)
-                .is_ok()
-            {
-                return Ok(block);
-            }
+        let offset = directory[hash(key) as usize % directory.len()].find_or_add(
+            key,
+            |offset| -> Result<_> { Ok(&Mailbox::header_of(self.arena.block(offset)?).entry) },
+            || {
+                let allocate = || self.arena.allocate(Mailbox::bytes_for(size));
+                Ok(fresh.insert(fresh.map_or_else(allocate, Ok)?).offset)
+            },
+        )?;
+        if let Some(unused) = fresh.filter(|fresh| fresh.offset != offset) {
+            Mailbox::discard(unused, size, &self.arena);
         }
-    }
-
-    fn search_chain(&self, mut offset: u64, key: [u64; 3]) -> Result<Option<Block>> {
-        while offset != 0 {
-            let block = self.arena.block(offset)?;
-            let header = Mailbox::header_of(block);
-            if header.key.iter().map(|word| word.load(Relaxed)).eq(key) {
-                return Ok(Some(block));
-            }
-            offset = header.next.load(Relaxed);
-        }
-        Ok(None)
+        self.arena.block(offset)
     }
 }

@@ -5,6 +5,7 @@
 
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
+use crate::lockfree::chain::Chain;
 use crate::process::Process;
 use crate::wait::Bed;
 use farside_sys::job::layout;
@@ -28,7 +29,7 @@ pub(crate) struct Root {
     /// Where PEs sleep while they queue for locks.
     pub lock_beds: [Bed; 64],
     /// The heads of the hash chains of active sets' mailboxes.
-    pub directory: [AtomicU64; 512],
+    pub directory: [Chain; 512],
 }
 
 /// A piece of the arena: where it is for every PE, and where it is mapped in this one.

@@ -20,6 +20,7 @@ pub mod lifecycle;
 mod link;
 mod locality;
 mod lock;
+mod lockfree;
 mod mailbox;
 mod objects;
 mod process;

@@ -6,24 +6,17 @@
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
 
+use crate::lockfree::tickets::Counters;
 use crate::runtime::Runtime;
 use crate::space::{Access, Place};
 use crate::team::Team;
 use crate::wait::{Bed, Blocker, Condition};
 use crate::{link, recovery};
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 mod list;
 mod teams;
 
 use list::Listing;
-
-#[repr(C)]
-struct Counters {
-    serving: AtomicU32,
-    next: AtomicU32,
-}
 
 #[derive(Clone, Copy)]
 struct Lock<'a> {
@@ -43,17 +36,11 @@ impl Lock<'_> {
     /// Returns false if the lock is free.
     #[inline(always)]
     fn release(&self) -> bool {
-        let (ticket, next) = (
-            self.counters.serving.load(Relaxed),
-            self.counters.next.load(Relaxed),
-        );
-        if ticket == next {
+        let Some((successor, is_awaited)) = self.counters.pass_on() else {
             return false;
-        }
-        let successor = ticket.wrapping_add(1);
-        self.counters.serving.store(successor, Release);
+        };
         self.bed(successor).wake();
-        if successor != next {
+        if is_awaited {
             // The successor may be on another node, and waiting for the network to notice.
             link::current().inspect(|link| _ = link.network.progress());
             // On crowded CPUs every hand-over costs a context switch for as long as there is a queue.
@@ -76,7 +63,7 @@ struct Turn<'a> {
 impl Condition for Turn<'_> {
     #[inline(always)]
     fn is_met(&mut self) -> bool {
-        self.lock.counters.serving.load(Acquire) == self.ticket
+        self.lock.counters.is_serving(self.ticket)
     }
 
     fn blocker(&self) -> Blocker {
@@ -98,12 +85,7 @@ struct Attempt<'a>(Lock<'a>);
 
 impl Condition for Attempt<'_> {
     fn is_met(&mut self) -> bool {
-        let Counters { serving, next } = self.0.counters;
-        let ticket = serving.load(Acquire);
-        next.load(Relaxed) == ticket
-            && next
-                .compare_exchange(ticket, ticket.wrapping_add(1), AcqRel, Relaxed)
-                .is_ok()
+        self.0.counters.try_take()
     }
 
     fn blocker(&self) -> Blocker {
@@ -165,7 +147,7 @@ impl Runtime {
         let listing = Listing::new(self.process.seat(), place);
         match self.home_of(team, place) {
             Home::Here(lock) => {
-                let ticket = lock.counters.next.fetch_add(1, Release);
+                let ticket = lock.counters.take_ticket();
                 self.waiter.wait(&mut Turn { lock, ticket })?;
             }
             Home::Afar(home) => self.set_lock_afar(place, home)?,

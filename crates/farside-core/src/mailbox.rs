@@ -7,12 +7,14 @@
 
 use crate::arena::{Arena, Block};
 use crate::error::{Error, Result};
+use crate::lockfree::chain::Entry;
+use crate::lockfree::slot::Slot;
 
 use crate::recovery;
 use crate::wait::{Bed, Blocker, Condition, Waiter};
 use farside_proto::members::Members;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 mod call;
 mod survivors;
@@ -24,17 +26,8 @@ pub(crate) use call::{Call, Kind};
 pub(crate) struct Header {
     bed: Bed,
     departures: AtomicU32,
-    /// For a mailbox in the node's directory: what identifies it, and the next mailbox in its hash chain.
-    pub key: [AtomicU64; 3],
-    pub next: AtomicU64,
-}
-
-/// The payload follows, aligned for every type.
-#[repr(C, align(16))]
-struct Slot {
-    /// The round in the high half, and the call's code in the low.
-    stamp: AtomicU64,
-    amount: AtomicU64,
+    /// For a mailbox in the node's directory.
+    pub entry: Entry,
 }
 
 /// One member's handle on a team's shared slots.
@@ -119,8 +112,8 @@ impl Mailbox {
 
     #[inline(always)]
     fn slot_address(&self, round: u32, rank: u32) -> usize {
-        let index = (round & 1) * self.size + rank;
-        self.block.address + size_of::<Header>() + index as usize * self.slot_size
+        let index = Slot::index(round, rank, self.size);
+        self.block.address + size_of::<Header>() + index * self.slot_size
     }
 
     #[inline(always)]
@@ -132,7 +125,7 @@ impl Mailbox {
     /// Gives the mailbox up. Its first member allocated it, and reuses it once all have left.
     pub fn leave(&self, arena: &Arena) {
         // One in the directory stays there until the era ends.
-        if self.header().key.iter().any(|word| word.load(Relaxed) != 0) {
+        if self.header().entry.key() != [0; 3] {
             return;
         }
         let departures = &self.header().departures;
@@ -205,9 +198,7 @@ impl Waiter {
         mailbox.round.store(number, Relaxed);
         fill((mailbox.slot_address(number, mailbox.rank) + size_of::<Slot>()) as *mut u8);
         let slot = mailbox.slot(number, mailbox.rank);
-        slot.amount.store(call.amount, Relaxed);
-        slot.stamp
-            .store(u64::from(number) << 32 | u64::from(call.code), Release);
+        slot.stamp(number, call.code, call.amount);
         Ok(Round {
             waiter: self,
             mailbox,
@@ -263,8 +254,8 @@ impl<'a> Round<'a> {
     fn mismatch(&self) -> Box<Error> {
         let slot = self.mailbox.slot(self.number, self.next);
         let theirs = Call {
-            code: slot.stamp.load(Acquire) as u32,
-            amount: slot.amount.load(Relaxed),
+            code: slot.last_code(),
+            amount: slot.amount(),
         };
         Error::Mismatch(Mismatch {
             pe: self.mailbox.pe(self.next),
@@ -283,14 +274,11 @@ impl Condition for Round<'_> {
         while self.next < mailbox.size {
             if self.next != mailbox.rank {
                 let slot = mailbox.slot(self.number, self.next);
-                let stamp = slot.stamp.load(Acquire);
-                if (stamp >> 32) as u32 != self.number {
+                let Some(code) = slot.code(self.number) else {
                     return false;
-                }
-                if !self.call.agrees(Call {
-                    code: stamp as u32,
-                    amount: slot.amount.load(Relaxed),
-                }) {
+                };
+                let amount = slot.amount();
+                if !self.call.agrees(Call { code, amount }) {
                     return true;
                 }
             }
@@ -316,7 +304,7 @@ impl Meeting<'_> {
 
     /// The amount in a member's call, which only some kinds let differ.
     pub fn amount(&self, rank: u32) -> u64 {
-        self.mailbox.slot(self.number, rank).amount.load(Relaxed)
+        self.mailbox.slot(self.number, rank).amount()
     }
 
     /// What a member showed in `exchange`.

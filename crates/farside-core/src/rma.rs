@@ -381,8 +381,11 @@ impl Runtime {
         }
     }
 
+    /// The quiet that a barrier or a release includes. Its own release store publishes this node's
+    /// puts to its partners, but only the fence keeps a later put from passing them.
     #[inline(always)]
     pub(crate) fn quiet_network(&self) -> Result<()> {
+        fence(Release);
         link::current().map_or(Ok(()), |link| link.complete(&self.waiter, Network::quiet))
     }
 }

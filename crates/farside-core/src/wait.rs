@@ -3,15 +3,14 @@
 
 use crate::error::{Error, Result};
 use crate::link::{self, Link};
+pub(crate) use crate::lockfree::bed::Bed;
 use crate::recovery::{self, Sleeper};
 use crate::settings::WaitStyle;
 use crate::stall::{REVIEW_INTERVAL, Stalls, Suspect};
 use crate::{ending, process::Process};
 use farside_net::Activity;
-use farside_sys::futex;
 use std::fmt;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::Acquire;
 use std::time::{Duration, Instant};
 
 /// Something to wait for.
@@ -89,45 +88,6 @@ impl fmt::Display for Blocker {
             Self::Launcher => write!(f, "the launcher"),
             Self::Variable(comparison) => write!(f, "any PE to make {comparison}"),
         }
-    }
-}
-
-/// A futex in shared memory, which costs a waker one load while nobody sleeps.
-#[repr(C)]
-pub(crate) struct Bed {
-    alarm: AtomicU32,
-    /// Set by sleepers, and cleared by the one waker that makes the system call.
-    occupied: AtomicU32,
-}
-
-impl Bed {
-    pub const fn new() -> Self {
-        Self {
-            alarm: AtomicU32::new(0),
-            occupied: AtomicU32::new(0),
-        }
-    }
-    /// There is no fence before the load, so this can miss a PE that is just lying down. That PE's
-    /// first sleep is therefore short.
-    #[inline(always)]
-    pub fn wake(&self) {
-        if self.occupied.load(Relaxed) != 0 {
-            self.wake_sleepers();
-        }
-    }
-
-    #[cold]
-    pub fn wake_sleepers(&self) {
-        if self.occupied.swap(0, SeqCst) != 0 {
-            self.alarm.fetch_add(1, Release);
-            futex::wake_all(&self.alarm);
-        }
-    }
-
-    /// Returns the alarm to sleep on, and whether the bed was known to be occupied already.
-    fn lie_down(&self) -> (u32, bool) {
-        let alarm = self.alarm.load(Acquire);
-        (alarm, self.occupied.swap(1, SeqCst) != 0)
     }
 }
 
@@ -317,8 +277,7 @@ impl Waiter {
             let nap = (waited / 32).clamp(SHORTEST_NAP, self.pace.longest_nap);
             match (lain, link.zip(activity)) {
                 (Some((bed, (alarm, known))), _) => {
-                    futex::sleep(
-                        &bed.alarm,
+                    bed.sleep(
                         alarm,
                         if slept && known {
                             REVIEW_INTERVAL

@@ -2,8 +2,8 @@
 
 use crate::job::{Node, layout};
 use std::io;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, fence};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Journal {
@@ -43,6 +43,8 @@ impl Node {
     /// Likewise replaces the whole journal.
     pub fn rewrite_journal(&self, seat: u32, journal: Journal, bytes: &[u8]) -> io::Result<()> {
         let edition = self.journal_extent(seat, journal).edition.wrapping_add(1);
+        // This reuses an older edition's room. Whoever reads the new bytes must see it was replaced.
+        fence(Release);
         self.extend_journal(seat, journal, Extent { edition, len: 0 }, bytes)
     }
 
@@ -80,6 +82,8 @@ impl Node {
             };
             let start = layout::journal(seat, journal as u32, now.edition).start;
             let bytes = self.read(start + u64::from(from), now.len - from)?;
+            // A system call orders no loads.
+            fence(Acquire);
             if self.extent_word(seat, journal).load(Relaxed) >> 32 == u64::from(now.edition) {
                 return Ok((now, bytes));
             }

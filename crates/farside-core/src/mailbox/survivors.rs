@@ -7,7 +7,7 @@ use super::Mailbox;
 use crate::error::Result;
 use crate::recovery;
 use crate::wait::{Bed, Blocker, Condition, Waiter};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
 struct Survivors<'a> {
     mailbox: &'a Mailbox,
@@ -21,8 +21,7 @@ impl Survivors<'_> {
     /// The deaths that the next member knew of, if it has arrived.
     #[inline(always)]
     fn known_to_next(&self) -> Option<u32> {
-        let stamp = self.mailbox.slot(self.round, self.next).stamp.load(Acquire);
-        ((stamp >> 32) as u32 == self.round).then_some(stamp as u32)
+        self.mailbox.slot(self.round, self.next).code(self.round)
     }
 }
 
@@ -62,11 +61,7 @@ impl Waiter {
     pub(crate) fn meet_survivors(&self, mailbox: &Mailbox, known: u32) -> Result<u32> {
         let round = mailbox.round.load(Relaxed).wrapping_add(1);
         mailbox.round.store(round, Relaxed);
-        let stamp = u64::from(round) << 32 | u64::from(known);
-        mailbox
-            .slot(round, mailbox.rank)
-            .stamp
-            .store(stamp, Release);
+        mailbox.slot(round, mailbox.rank).stamp(round, known, 0);
         let mut survivors = Survivors {
             mailbox,
             round,
