@@ -397,3 +397,6 @@ fn duration(time: Duration) -> String {
         seconds => format!("{:.1} ms", seconds * 1e3),
     }
 }
+
+#[cfg(test)]
+mod tests;
