@@ -33,13 +33,11 @@ int main(int argc, char **argv) {
         while (!shmemx_error || is("deaf"))
             usleep(1000);
     }
-    if (is("desert") && me == 1)
-        _exit(0);
     if (is("blank") || (is("mismatch") && me == 1))
         shmemx_ftblank();
     else if (is("replace"))
         shmemx_ftreplace();
-    else if (!is("finalize"))
+    else if (!is("finalize") && !(is("desert") && me == 1))
         shmemx_ftshrink();
     printf("%d of %d\n", shmem_my_pe(), shmem_n_pes());
     shmem_finalize();

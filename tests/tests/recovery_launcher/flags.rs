@@ -30,7 +30,7 @@ fn bad_values_are_refused_before_anything_runs() {
 
 #[test]
 fn kills_happen_in_the_order_of_their_times() {
-    let job = resilient(3, 2).flags(["--kill", "2@1", "--kill", "0@0.5", "--kill", "1@900"]);
+    let job = resilient(3, 2).flags(["--kill", "2@1.5", "--kill", "0@0.5", "--kill", "1@900"]);
     let outcome = job.run();
     assert_incarnations(&outcome, &[2, 1, 2]);
     assert_log(
@@ -39,7 +39,7 @@ fn kills_happen_in_the_order_of_their_times() {
             "killing PE 0, for --kill 0@0.5",
             "PE 0 was killed by SIGKILL (signal 9)",
             "recovered in T: replaced PE 0 for a rollback",
-            "killing PE 2, for --kill 2@1",
+            "killing PE 2, for --kill 2@1.5",
             "PE 2 was killed by SIGKILL (signal 9)",
             "recovered in T: replaced PE 2 for a rollback",
             "the job ended before --kill 1@900",

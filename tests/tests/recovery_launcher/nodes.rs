@@ -13,9 +13,9 @@ fn parent(pid: Pid) -> Pid {
     Pid::from_raw(id.unwrap().parse().unwrap()).unwrap()
 }
 
-/// The agent, the supervisor and the only PE of a node.
-fn processes(job: &Running, pe: usize, pes: usize) -> [Pid; 3] {
-    let pe = process_of(job, pe, pes);
+/// Like [`process_of`], with the PE's agent and supervisor before it.
+fn processes(job: &Running, pe: usize, entries: usize) -> [Pid; 3] {
+    let pe = process_of(job, pe, entries);
     [parent(parent(pe)), parent(pe), pe]
 }
 
@@ -24,17 +24,18 @@ fn a_killed_node_goes_to_the_spare_and_then_to_a_survivor() {
     requires!("libfabric");
     let job = resilient(4, 4).flags(["--virtual-nodes=3", "--spare-nodes=1"]);
     let tracker = Tracker::new();
-    let job = job.flags(["--kill=node:0@0.5", "--kill=node:2@3"]);
-    let outcome = tracker.follow(job).run();
+    let job = tracker.follow(job.flag("--kill=node:0@1")).spawn();
+    let [agent, ..] = processes(&job, 0, 8);
+    kill_process(agent, Signal::KILL).unwrap();
+    let outcome = job.wait();
     assert_incarnations(&outcome, &[3, 3, 1, 1]);
     assert_log(
         &outcome,
         &[
-            "killing node virtual-0, for --kill node:0@0.5",
+            "killing node virtual-0, for --kill node:0@1",
             "lost node virtual-0: its supervisor was killed by SIGKILL (signal 9)",
             "recovered in T: replaced PEs 0, 1 for a rollback; node 0 is now on virtual-2",
-            "killing node virtual-2, for --kill node:2@3",
-            "lost node virtual-2: its supervisor was killed by SIGKILL (signal 9)",
+            "lost node virtual-2: its agent was killed by SIGKILL (signal 9)",
             "recovered in T: replaced PEs 0, 1 for a rollback; node 0 is now on virtual-1",
         ],
     );
@@ -42,27 +43,9 @@ fn a_killed_node_goes_to_the_spare_and_then_to_a_survivor() {
 }
 
 #[test]
-fn a_node_is_lost_with_its_agent() {
-    requires!("libfabric");
-    let tracker = Tracker::new();
-    let job = tracker
-        .follow(resilient(2, 1).flag("--virtual-nodes=2"))
-        .spawn();
-    kill_process(processes(&job, 1, 2)[0], Signal::KILL).unwrap();
-    let outcome = job.wait();
-    assert_incarnations(&outcome, &[1, 2]);
-    outcome.assert_stderr_contains("lost node virtual-1: its agent was killed by SIGKILL");
-    tracker.assert_nothing_left();
-}
-
-#[test]
 fn losing_every_node_ends_the_job() {
     requires!("libfabric");
-    let job = resilient(2, 2).flags([
-        "--virtual-nodes=2",
-        "--kill=node:0@0.5",
-        "--kill=node:1@0.5",
-    ]);
+    let job = resilient(2, 2).flags(["--virtual-nodes=2", "--kill=node:0@1", "--kill=node:1@1"]);
     let outcome = job.run();
     outcome
         .assert_status(137)
@@ -129,7 +112,7 @@ fn a_spare_that_cannot_start_is_passed_over() {
     let shell = r#"sh -c '[ "$0" != broken ] && eval "$1"'"#;
     let job = resilient(2, 1).flags(["--host=a,b,broken", "--spare-nodes=1", "--rsh", shell]);
     let job = job.env("FARSIDE_INTERFACE", "lo");
-    let outcome = job.flag("--kill=node:1@0.5").run();
+    let outcome = job.flag("--kill=node:1@1").run();
     assert_incarnations(&outcome, &[1, 3]);
     outcome.assert_stderr_contains("cannot start node broken: sh exited with status 1\n");
     outcome.assert_stderr_contains("node 1 is now on a\n");
@@ -139,7 +122,7 @@ fn a_spare_that_cannot_start_is_passed_over() {
 fn slurm_restarts_a_node_on_the_spare() {
     requires!("namespaces", "slurm", "libfabric");
     let network = Network::new(3).with_slurm();
-    let job = resilient(2, 1).flags(["--spare-nodes=1", "--kill=node:0@0.5"]);
+    let job = resilient(2, 1).flags(["--spare-nodes=1", "--kill=node:0@1"]);
     let job = network.head().enter(job);
     let outcome = job.wrapper(["salloc", "--quiet", "--no-kill", "-N3"]).run();
     assert_incarnations(&outcome, &[2, 1]);

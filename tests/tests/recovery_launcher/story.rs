@@ -7,13 +7,16 @@ pub fn resilient(pes: usize, deaths: usize) -> Job {
     program.job(pes).arg(deaths.to_string())
 }
 
-/// Waits until every PE has been in its body once, and gives the process of `pe`.
-pub fn process_of(job: &Running, pe: usize, pes: usize) -> Pid {
+/// Waits until PEs have entered their body so many times, and gives the latest process of `pe`.
+pub fn process_of(job: &Running, pe: usize, entries: usize) -> Pid {
     let (output, start) = (
-        job.wait_for_stdout("running", pes),
+        job.wait_for_stdout("running", entries),
         format!("running {pe} "),
     );
-    let id = output.lines().find_map(|line| line.strip_prefix(&start));
+    let id = output
+        .lines()
+        .rev()
+        .find_map(|line| line.strip_prefix(&start));
     Pid::from_raw(id.unwrap().parse().unwrap()).unwrap()
 }
 
