@@ -20,6 +20,8 @@ static void on_crash(int count, int *pes) {
 int main(int argc, char **argv) {
     (void)argc;
     story = argv[1];
+    if (is("desert") && shmemx_pe_my_incarnation() > 1)
+        return 0;
     shmem_init();
     int me = shmem_my_pe(), last = shmem_n_pes() - 1;
     if (!is("nobody") && !(is("deaf") && me == 0))
@@ -35,9 +37,9 @@ int main(int argc, char **argv) {
     }
     if (is("blank") || (is("mismatch") && me == 1))
         shmemx_ftblank();
-    else if (is("replace"))
+    else if (is("replace") || is("desert"))
         shmemx_ftreplace();
-    else if (!is("finalize") && !(is("desert") && me == 1))
+    else if (!is("finalize"))
         shmemx_ftshrink();
     printf("%d of %d\n", shmem_my_pe(), shmem_n_pes());
     shmem_finalize();

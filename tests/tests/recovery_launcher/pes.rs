@@ -35,12 +35,14 @@ fn each_crash_and_repair_is_one_line(nodes: &str) {
     tell("abort", nodes, 5, &[SEGV]);
     tell("nobody", nodes, 139, &[SEGV]);
     tell("mismatch", nodes, 139, &[SEGV, "giving up: PE "]);
-    tell("desert", nodes, 139, &[SEGV, "giving up: PE "]);
+    
 }
 
 #[test]
 fn on_one_node_each_crash_and_repair_is_one_line() {
     each_crash_and_repair_is_one_line("1");
+    let deserted = "giving up: PE 0 waits in shmemx_ftreplace for PE 3, which has exited";
+    tell("desert", "1", 139, &[SEGV, deserted]);
     tell(
         "deaf",
         "1",
