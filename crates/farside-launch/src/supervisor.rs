@@ -224,11 +224,11 @@ impl<'a> Supervisor<'a> {
 
     fn await_pes(&mut self) -> Result<(), Abort> {
         while !self.is_over() {
-            let kill = match &self.authority {
+            let recovery = match &self.authority {
                 Authority::Own(director) => director.deadline(),
-                Authority::Head(_) => None,
+                Authority::Head(_) => self.steward.deadline(),
             };
-            let deadlines = [self.policy.deadline(), self.steward.deadline(), kill];
+            let deadlines = [self.policy.deadline(), recovery];
             self.step(deadlines.into_iter().flatten().min())?;
             let now = Instant::now();
             if self.policy.deadline().is_some_and(|at| at <= now) {

@@ -27,6 +27,8 @@ pub mod layout {
     const ARENA_BYTES: u64 = 8 << 30;
     const SEAT_PART: u64 = 512 << 20;
     pub(crate) const POSTED_CARDS: u64 = 16 << 20;
+    /// One byte, which is set once some PE has a crash handler.
+    pub(crate) const HANDLER: u64 = 24 << 20;
     pub(crate) const EXPLANATION: u64 = 32 << 20;
     pub(crate) const CLUSTER: u64 = 64 << 20;
     pub(crate) const CARDS: u64 = 384 << 20;

@@ -37,6 +37,16 @@ impl Node {
         self.seats().iter().any(|seat| seat.listens.load(Acquire))
     }
 
+    /// For a PE with a crash handler, whose job may finish without repairing a crash.
+    pub fn declare_handler(&self) -> io::Result<()> {
+        self.write(layout::HANDLER..layout::EXPLANATION, &[1])
+            .map(drop)
+    }
+
+    pub fn has_handler(&self) -> io::Result<bool> {
+        Ok(self.read(layout::HANDLER, 1)? != [0])
+    }
+
     /// Whether the job may survive the death of the PE in `seat`, as far as this node knows. This
     /// is safe in a signal handler.
     pub fn may_outlive(&self, seat: u32) -> bool {

@@ -35,7 +35,6 @@ fn each_crash_and_repair_is_one_line(nodes: &str) {
     tell("abort", nodes, 5, &[SEGV]);
     tell("nobody", nodes, 139, &[SEGV]);
     tell("mismatch", nodes, 139, &[SEGV, "giving up: PE "]);
-    
 }
 
 #[test]

@@ -10,8 +10,8 @@ use crate::{ending, fast_path, link};
 use farside_proto::repair::{Death, Era, Notice};
 use farside_sys::board::Phase;
 use farside_sys::threads;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -86,6 +86,9 @@ impl Runtime {
     /// From now on, this PE decides for itself whether a crash ends the job.
     pub(crate) fn listen(&'static self) -> Result<()> {
         self.require_oshrun()?;
+        if self.process.is_supervised() && handler().is_some() {
+            self.declare_handler()?;
+        }
         if !self.process.is_supervised() || status::start_listening() {
             return Ok(());
         }
@@ -96,6 +99,16 @@ impl Runtime {
             ending::fail("the crash listener", &error)
         })
         .map_err(Error::system("start a thread"))
+    }
+
+    fn declare_handler(&self) -> Result<()> {
+        static IS_DECLARED: AtomicBool = AtomicBool::new(false);
+        if !IS_DECLARED.load(Acquire) {
+            let declared = self.process.node.declare_handler();
+            declared.map_err(Error::system("write to the supervisor"))?;
+            IS_DECLARED.store(true, Release);
+        }
+        Ok(())
     }
 
     /// `repairs` says that the caller deals with any crash, so that it needs no handler.

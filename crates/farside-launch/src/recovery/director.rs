@@ -62,6 +62,7 @@ pub struct Director {
     /// Those not yet announced, each with the first PE that it took.
     unheard: VecDeque<(u32, Casualty)>,
     outage: Option<Outage>,
+    has_handler: bool,
     is_stopped: bool,
     /// Why a crash was conceded.
     excuse: Option<String>,
@@ -108,6 +109,7 @@ impl Director {
             started: None,
             unheard: VecDeque::new(),
             outage: None,
+            has_handler: false,
             is_stopped: false,
             excuse: None,
             steps: Vec::new(),
@@ -127,6 +129,7 @@ impl Director {
                 self.coordinate(Event::Checkpointed, now);
             }
             News::Checkpoints(_) => {}
+            News::Handler => self.has_handler = true,
             News::Journal(delta) => self.journals.entry(delta.pe).or_default().update(delta),
             News::Request {
                 pe,
@@ -142,10 +145,7 @@ impl Director {
             }
             News::Left { pe, how } => {
                 self.coordinate(Event::Left { pe, how }, now);
-                let mut pes = 0..self.node_of.len() as u32;
-                if !self.unheard.is_empty() && !pes.any(|pe| self.coordinator.is_alive(pe)) {
-                    self.concede(Defeat::TooLate);
-                }
+                self.review_if_deserted();
             }
             News::Returned { pe } => self.coordinate(Event::Returned { pe }, now),
             News::Crashed(crash) => {
@@ -249,6 +249,19 @@ impl Director {
         let spared = self.kills.iter().rev().filter(|_| status == 0);
         let spared = spared.map(|kill| format!("the job ended before {kill}"));
         excuse.chain(spared).map(report::line).collect()
+    }
+
+    /// The last survivors may leave just as a PE dies. Only a handler can have made up for that.
+    fn review_if_deserted(&mut self) {
+        let is_open = self.is_undecided() || (self.outage.is_some() && !self.has_handler);
+        if !is_open || (0..self.node_of.len() as u32).any(|pe| self.coordinator.is_alive(pe)) {
+            return;
+        }
+        if self.is_undecided() {
+            self.concede(Defeat::TooLate);
+        } else {
+            self.end(Defeat::TooLate);
+        }
     }
 
     fn pes_of(&self, node: u32) -> std::ops::Range<u32> {

@@ -14,6 +14,8 @@ pub enum News {
     },
     /// Whether any of them listens for crashes.
     Listening(bool),
+    /// One of them has a crash handler.
+    Handler,
     /// The most checkpoints that one of them has counted.
     Checkpoints(u64),
     Journal(Delta),

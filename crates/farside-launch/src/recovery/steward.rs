@@ -8,12 +8,16 @@ use farside_sys::job::Node;
 use std::collections::VecDeque;
 use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+/// PEs send no mail about checkpoints, but the director must know of them before a node is lost.
+const GLANCE: Duration = Duration::from_millis(100);
 
 pub struct Steward<'a> {
     node: &'a Node,
     journals: Shipper,
     news: VecDeque<News>,
+    last_look: Instant,
     // What the director has been told.
     has_started: bool,
     is_listening: bool,
@@ -43,6 +47,7 @@ impl<'a> Steward<'a> {
             node,
             journals: Shipper::new(node),
             news: VecDeque::new(),
+            last_look: Instant::now(),
             has_started: false,
             is_listening: false,
             checkpoints: 0,
@@ -56,7 +61,11 @@ impl<'a> Steward<'a> {
 
     /// When to [`look`](Self::look) even though there is no mail.
     pub fn deadline(&self) -> Option<Instant> {
-        self.journals.deadline(self.node)
+        let glance = self.is_listening.then_some(self.last_look + GLANCE);
+        glance
+            .into_iter()
+            .chain(self.journals.deadline(self.node))
+            .min()
     }
 
     /// Whether some seat's PE has crashed, and may yet be replaced.
@@ -81,7 +90,8 @@ impl<'a> Steward<'a> {
             }
         }
         self.look_at_seats();
-        let deltas = self.journals.collect(self.node, Instant::now())?;
+        self.last_look = Instant::now();
+        let deltas = self.journals.collect(self.node, self.last_look)?;
         self.news.extend(deltas.into_iter().map(News::Journal));
         self.news.extend(requests);
         Ok(())
@@ -152,6 +162,9 @@ impl<'a> Steward<'a> {
                     return Ok(());
                 }
                 if self.node.seats().iter().any(|seat| seat.is_survivor()) {
+                    if self.node.has_handler()? {
+                        self.news.push_back(News::Handler);
+                    }
                     let heard = deaths.first().map(|death| News::Heard { pe: death.pe });
                     self.news.extend(heard);
                 }

@@ -121,6 +121,21 @@ fn a_crash_that_only_finalized_pes_outlive_is_conceded() {
 }
 
 #[test]
+fn only_a_job_with_a_handler_succeeds_without_a_repair() {
+    for has_handler in [false, true] {
+        let mut job = Job::new(&[]);
+        job.hear(News::Crashed(crash(2)));
+        if has_handler {
+            job.hear(News::Handler);
+        }
+        job.hear(News::Heard { pe: 2 });
+        job.leave(0);
+        let ending = (!has_handler).then_some(Step::End { status: 7 });
+        assert_eq!(job.leave(1).pop(), ending);
+    }
+}
+
+#[test]
 fn a_repair_that_cannot_finish_names_both_pes() {
     let mut job = Job::new(&[]);
     job.arrive(1, Repair::Blank);
