@@ -3,7 +3,7 @@
 use super::{Abort, Authority, Supervisor};
 use crate::error::{Context, Error};
 use crate::policy::{Board, Event, Exit};
-use crate::recovery::{Casualty, Crash, Order, Step};
+use crate::recovery::{Casualty, Crash, News, Order, Step};
 use crate::signals::{self, INTERRUPTS};
 use crate::spawn::Request;
 use crate::{descendants, output, report};
@@ -104,7 +104,8 @@ impl Supervisor<'_> {
 
     pub(super) fn share_news(&mut self) -> Result<(), Abort> {
         while let Some(news) = self.steward.next_news() {
-            let is_ending = self.is_ending();
+            // A survivor that has heard of a crash may have ended the job over it already.
+            let is_ending = self.is_ending() && !matches!(news, News::Handler | News::Heard { .. });
             match &mut self.authority {
                 Authority::Head(uplink) => uplink.tell(news),
                 Authority::Own(director) => {
