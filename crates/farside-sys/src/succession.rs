@@ -47,14 +47,15 @@ impl Node {
         Ok(self.read(layout::HANDLER, 1)? != [0])
     }
 
-    /// Whether the job may survive the death of the PE in `seat`, as far as this node knows. This
-    /// is safe in a signal handler.
+    /// Whether the supervisor must judge the death of the PE in `seat`: the job may survive it, or
+    /// the user should learn why not. This is safe in a signal handler.
     pub fn may_outlive(&self, seat: u32) -> bool {
         let this = &self.seats()[seat as usize];
+        let others_may_listen = self.is_in_cluster() || this.deaths.load(Relaxed) > 0;
         this.can_crash()
             && self.header().ending().is_none()
-            && (self.is_in_cluster() || self.has_listener() || this.deaths.load(Relaxed) > 0)
-            && self.deaf_survivor(Some(seat)).is_none()
+            && (self.has_listener()
+                || others_may_listen && self.deaf_survivor(Some(seat)).is_none())
     }
 
     /// For the supervisor, while nobody uses them: clears a dead PE's seat, heap and globals.
