@@ -5,6 +5,7 @@ mod table;
 mod timings;
 
 mod checkpoint;
+mod gasnet;
 mod memory;
 mod recovery;
 mod routines;
@@ -18,6 +19,7 @@ const SECTIONS: &[Section] = &[
     routines::NODE,
     routines::CROWDED,
     routines::NETWORK,
+    gasnet::SECTION,
     memory::SECTION,
     recovery::SECTION,
     checkpoint::SECTION,
@@ -39,6 +41,10 @@ pub struct Options {
     /// Where the other implementations are, or will be installed [default: in the target directory]
     #[arg(long, value_name = "DIR")]
     peers: Option<PathBuf>,
+
+    /// An installation of GASNet with its smp and udp conduits, for the section gasnet
+    #[arg(long, value_name = "PREFIX")]
+    gasnet: Option<PathBuf>,
 
     /// How many times each implementation runs; the median counts
     #[arg(long, value_name = "N", default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]

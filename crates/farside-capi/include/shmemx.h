@@ -4,6 +4,7 @@
 
 #include "shmem.h"
 
+#include "farside/x/am.h"
 #include "farside/x/checkpoints.h"
 #include "farside/x/groups.h"
 #include "farside/x/proposals.h"

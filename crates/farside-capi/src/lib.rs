@@ -5,10 +5,12 @@
 //! valid for what the OpenSHMEM routine says it does with it.
 #![allow(clippy::missing_safety_doc, clippy::too_many_arguments)]
 
+mod am;
 mod boundary;
 mod checkpoints;
 mod collectives;
 mod contexts;
+mod gasnet;
 mod groups;
 mod memory;
 mod proposals;

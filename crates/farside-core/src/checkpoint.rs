@@ -113,6 +113,7 @@ impl Runtime {
         if self.is_catching_up() || self.awaited_phase().is_some() {
             return Ok(());
         }
+        self.complete_messages()?;
         self.with_checkpoints(Kind::Checkpoint, |session| {
             session.settle()?;
             if session.kept.newest == Newest::Unknown {
@@ -129,6 +130,7 @@ impl Runtime {
         if self.is_catching_up() {
             return Ok(false);
         }
+        self.complete_messages()?;
         self.with_checkpoints(Kind::Rollback, |session| session.roll_back(frame))
     }
 

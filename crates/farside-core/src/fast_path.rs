@@ -105,6 +105,7 @@ pub(crate) fn open(space: &Space, roll: &Members) {
         .all_direct
         .store(roll.iter().all(|pe| space.is_neighbour(pe)).into(), Relaxed);
     table.pes.store(roll.size() as usize, Release);
+    crate::gasnet::open_table(roll);
 }
 
 pub(crate) fn set_heap_size(start: usize, size: usize) {
@@ -115,6 +116,7 @@ pub(crate) fn set_heap_size(start: usize, size: usize) {
 
 /// Sends every call to the library.
 pub(crate) fn close() {
+    crate::gasnet::close_table();
     if let Some((table, _)) = TABLE.get() {
         table.pes.store(0, Relaxed);
         table.all_direct.store(0, Relaxed);

@@ -111,6 +111,7 @@ impl Detachment {
                     .space
                     .windows()
                     .chain(runtime.arena.windows())
+                    .chain(crate::active::current().map(|post| post.window()))
                     .for_each(|range| pages::abandon(range));
             }
             if let Some(process) = self.process {

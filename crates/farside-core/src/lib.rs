@@ -4,6 +4,7 @@
 //! hands it to [`ending::fail`]. A symmetric address is a `usize`, since it is checked and never
 //! dereferenced as given; a local buffer is a raw pointer, for which the caller vouches.
 
+pub mod active;
 mod active_set;
 mod arena;
 mod checkpoint;
@@ -12,6 +13,7 @@ pub mod ending;
 mod error;
 mod fast_path;
 mod fork;
+pub mod gasnet;
 mod grid;
 mod group;
 mod handles;

@@ -82,6 +82,7 @@ pub fn initialize() -> Result<&'static Runtime> {
         runtime.introduce();
         ACTIVE.store(std::ptr::from_ref(runtime).cast_mut(), Release);
         runtime.start_recovery()?;
+        crate::active::resume(runtime)?;
     }
     *depth += 1;
     active()
@@ -111,6 +112,7 @@ pub unsafe fn finalize() -> Result<()> {
         runtime.last_barrier(Kind::Finalize)?;
         runtime.close_network()
     })?;
+    crate::active::suspend();
     deactivate();
     FINALIZE_AT_EXIT.store(false, Relaxed);
     // SAFETY: passed on from the caller.

@@ -209,6 +209,7 @@ impl Runtime {
         let Some(link) = link::current() else {
             return Ok(());
         };
+        crate::active::suspend();
         link.close_canvass(&self.waiter)?;
         self.meet(self.world(), Call::plain(Kind::Finalize))?;
         link::close(&self.waiter)

@@ -7,6 +7,7 @@
 //! looks, and nobody is left to make another. Across nodes, the counts of messages sent and
 //! handled must also balance and stay unchanged.
 
+use crate::active;
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
 use crate::process::Process;
@@ -159,7 +160,12 @@ impl Suspect<'_> {
             return Ok(());
         }
         if let Some(counters) = link::current().map(|link| link.network.counters()) {
-            let counts = [counters.sent, counters.handled, counters.pending];
+            let [sent, received] = active::traffic();
+            let counts = [
+                counters.sent + sent,
+                counters.handled + received,
+                counters.pending,
+            ];
             stalls
                 .process
                 .seat()

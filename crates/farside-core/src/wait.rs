@@ -1,6 +1,7 @@
 //! The one wait loop. Every blocking call ends up here, so this is where a PE chooses between
 //! spinning, yielding and sleeping, and where it learns that what it waits for will never come.
 
+use crate::active::{self, Post};
 use crate::error::{Error, Result};
 use crate::link::{self, Link};
 pub(crate) use crate::lockfree::bed::Bed;
@@ -9,6 +10,7 @@ use crate::settings::WaitStyle;
 use crate::stall::{REVIEW_INTERVAL, Stalls, Suspect};
 use crate::{ending, process::Process};
 use farside_net::Activity;
+use farside_sys::futex;
 use std::fmt;
 use std::sync::atomic::Ordering::Acquire;
 use std::time::{Duration, Instant};
@@ -24,7 +26,9 @@ pub(crate) trait Condition {
     /// The PE whose exit would leave the condition unmet for good.
     fn awaited(&self) -> Option<u32> {
         match self.blocker() {
-            Blocker::Member(pe) | Blocker::Lock { holder: Some(pe) } => Some(pe),
+            Blocker::Member(pe) | Blocker::Receiver(pe) | Blocker::Lock { holder: Some(pe) } => {
+                Some(pe)
+            }
             _ => None,
         }
     }
@@ -51,6 +55,10 @@ pub enum Blocker {
     Variable(String),
     /// A PE on another node, to answer or to make room.
     Network(u32),
+    /// A PE, to handle this one's active messages.
+    Receiver(u32),
+    /// What only a handler of this PE can bring about.
+    Messages(&'static str),
     /// The other survivors, to reach a fault-tolerant barrier or a repair.
     Survivors,
     /// A thread of this PE that runs a non-blocking collective, and that a crash interrupts itself.
@@ -86,6 +94,8 @@ impl fmt::Display for Blocker {
             Self::Survivors => write!(f, "every living PE to make the same recovery call"),
             Self::Collective => write!(f, "a non-blocking collective to end"),
             Self::Launcher => write!(f, "the launcher"),
+            Self::Receiver(pe) => write!(f, "PE {pe} to handle its active messages"),
+            Self::Messages(what) => write!(f, "{what}"),
             Self::Variable(comparison) => write!(f, "any PE to make {comparison}"),
         }
     }
@@ -147,6 +157,14 @@ impl Pace {
     }
 }
 
+/// A wait's part in the search for deadlocks.
+#[derive(Default)]
+struct Suspicion<'a> {
+    suspect: Option<Suspect<'a>>,
+    /// The activity of this PE's handlers at the last look.
+    handlers: Option<u64>,
+}
+
 pub(crate) struct Waiter {
     process: &'static Process,
     stalls: Stalls,
@@ -164,6 +182,9 @@ impl Waiter {
 
     #[inline(always)]
     pub fn wait(&self, condition: &mut impl Condition) -> Result<()> {
+        if let Some(post) = active::current() {
+            return self.wait_serving(post, condition);
+        }
         let spins = if link::current().is_some() {
             0
         } else {
@@ -178,9 +199,19 @@ impl Waiter {
         self.wait_long(condition)
     }
 
+    /// The start of a wait on a PE that has handlers for active messages.
+    #[inline(never)]
+    fn wait_serving(&self, post: &Post, condition: &mut impl Condition) -> Result<()> {
+        post.check_wait(condition)?;
+        if link::current().is_none() && post.spin(self.pace.spins, condition)? {
+            return Ok(());
+        }
+        self.wait_long(condition)
+    }
+
     #[inline(never)]
     pub fn wait_long(&self, condition: &mut dyn Condition) -> Result<()> {
-        let (link, mut suspect) = (link::current(), None);
+        let (link, mut suspect) = (link::current(), Suspicion::default());
         let mut waiting_since = None;
         loop {
             let Some(start) = self.stay_awake(link, condition)? else {
@@ -217,6 +248,14 @@ impl Waiter {
                     std::thread::yield_now();
                 }
                 let activity = progress(link)?;
+                if let Some(post) = active::current()
+                    && post.serve()?
+                {
+                    quiet_since = None;
+                    if link.is_none() && post.spin(self.pace.spins, condition)? {
+                        return Ok(None);
+                    }
+                }
                 if condition.is_met() || (recovery::is_troubled() && is_cut_short(condition)?) {
                     return Ok(None);
                 }
@@ -232,14 +271,14 @@ impl Waiter {
         }
     }
 
-    /// Sleeps between looks. Returns true when the condition is met, and false when the network has
-    /// work for this PE, which it does faster awake.
+    /// Sleeps between looks. Returns true when the condition is met, and false when the network or
+    /// a neighbour has work for this PE, which it does faster awake.
     fn doze<'a>(
         &'a self,
         link: Option<&Link>,
         condition: &mut dyn Condition,
         start: Instant,
-        suspect: &mut Option<Suspect<'a>>,
+        suspicion: &mut Suspicion<'a>,
     ) -> Result<bool> {
         let (bed, mut slept) = (condition.bed(), false);
         let _sleeper = bed.and_then(Sleeper::new);
@@ -248,11 +287,18 @@ impl Waiter {
         loop {
             // All of these are read before the condition, which is then known to be false after them.
             let lain = bed.map(|bed| (bed, bed.lie_down()));
+            let post = active::current();
+            // A sleep on the network can't be on a futex too, and is then a nap.
+            let inbox = post.filter(|_| bed.is_some() || link.is_none());
+            let inbox = inbox.map(|post| (post.bed(), post.bed().lie_down()));
             let probe = self.process.header().probe.load(Acquire);
             let exited = slept
                 .then(|| exited_peer(self.process, condition))
                 .flatten();
             let activity = progress(link);
+            let handlers = post
+                .map(|post| post.serve().map(|_| post.activity()))
+                .transpose()?;
             if condition.is_met() || (recovery::is_troubled() && is_cut_short(condition)?) {
                 return Ok(true);
             }
@@ -265,8 +311,17 @@ impl Waiter {
                 return Err(Error::PeerExited { pe, status }.into());
             }
             let (activity, waited) = (activity?, start.elapsed());
-            if waited >= SUSPICIOUS && waited >= condition.blocker().suspicious_after() {
-                suspect
+            // Handlers may do anything, so a wait in which they run starts afresh.
+            let have_run = std::mem::replace(&mut suspicion.handlers, handlers) != handlers;
+            let are_running = handlers.is_some_and(|count| count % 2 == 1);
+            if have_run || are_running {
+                suspicion.suspect = None;
+                if slept && have_run {
+                    return Ok(false);
+                }
+            } else if waited >= SUSPICIOUS && waited >= condition.blocker().suspicious_after() {
+                suspicion
+                    .suspect
                     .get_or_insert_with(|| self.stalls.enter())
                     .review(probe, waited, condition)?;
             }
@@ -277,19 +332,22 @@ impl Waiter {
             let nap = (waited / 32).clamp(SHORTEST_NAP, self.pace.longest_nap);
             match (lain, link.zip(activity)) {
                 (Some((bed, (alarm, known))), _) => {
-                    bed.sleep(
-                        alarm,
-                        if slept && known {
-                            REVIEW_INTERVAL
-                        } else {
-                            FIRST_SLEEP
-                        },
-                    );
+                    let known = slept && known && inbox.is_none_or(|(_, (_, known))| known);
+                    let limit = if known { REVIEW_INTERVAL } else { FIRST_SLEEP };
+                    match inbox {
+                        None => bed.sleep(alarm, limit),
+                        Some((other, (its_alarm, _))) => {
+                            let words = [(bed.word(), alarm), (other.word(), its_alarm)];
+                            if !futex::sleep_on_both(words, limit) {
+                                bed.sleep(alarm, nap);
+                            }
+                        }
+                    }
                 }
                 (None, Some((link, seen))) => {
                     let roused = link.network.sleep(
                         seen,
-                        if condition.comes_by_network() {
+                        if condition.comes_by_network() && post.is_none() {
                             REVIEW_INTERVAL
                         } else {
                             nap
@@ -298,7 +356,10 @@ impl Waiter {
                     let at_once = roused && start.elapsed() - waited < FIRST_SLEEP;
                     rousings = if at_once { rousings + 1 } else { 0 };
                 }
-                (None, None) => std::thread::sleep(nap),
+                (None, None) => match inbox {
+                    Some((inbox, (alarm, _))) => inbox.sleep(alarm, nap),
+                    None => std::thread::sleep(nap),
+                },
             }
             slept = true;
         }
@@ -308,6 +369,9 @@ impl Waiter {
     #[inline(always)]
     pub fn poll(&self, condition: &mut impl Condition) -> Result<bool> {
         progress(link::current())?;
+        if let Some(post) = active::current() {
+            serve(post)?;
+        }
         let met = condition.is_met();
         if !met {
             self.step_aside();
@@ -322,6 +386,11 @@ impl Waiter {
             std::thread::yield_now();
         }
     }
+}
+
+#[inline(never)]
+fn serve(post: &Post) -> Result<bool> {
+    post.serve()
 }
 
 /// Sends what is packed and serves what has arrived, if the job has a network.

@@ -1,6 +1,7 @@
 //! What Farside needs from Linux.
 
 pub mod address;
+pub mod biased;
 pub mod board;
 pub mod checkpoints;
 pub mod copy;
@@ -17,6 +18,7 @@ pub mod mapping;
 pub mod notices;
 pub mod numa;
 pub mod pages;
+pub mod peer_memory;
 pub mod process;
 pub mod roster;
 pub mod source;

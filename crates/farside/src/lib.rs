@@ -29,6 +29,7 @@
 //! | Overlap transfers with work | [`Context::scope`] |
 //! | Update atomically, or wait for a value | [`SymCell`], [`SymSlice::watch`] |
 //! | Compute on plain slices | [`World::lend`] |
+//! | Run a function on another PE | [`World::handler`] |
 //! | Exclude other PEs | [`Lock`] |
 //! | Synchronize, broadcast, reduce and gather | [`Team`] |
 //! | Overlap collectives with work, or complete transfers one by one | [`Team::requests`] |
@@ -54,6 +55,7 @@
 
 #![deny(missing_docs)]
 
+mod active;
 mod atomic;
 mod boundary;
 mod checkpoint;
@@ -84,6 +86,7 @@ mod transfer;
 mod wait;
 mod world;
 
+pub use active::{Handler, Incoming, Payload, ReplyHandler};
 pub use atomic::{Atomic, AtomicInteger};
 pub use bytemuck::{self, Pod, Zeroable};
 pub use checkpoint::{Parts, State};

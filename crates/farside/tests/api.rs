@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod api {
+    mod active;
     mod collectives;
     mod groups;
     mod memory;

@@ -97,6 +97,8 @@ impl Opening {
         let network = adopting_threads(|| unsafe { Network::open(config) });
         let network = network.map_err(|error| refusal(cluster, error))?;
         control::serve(&network, process);
+        crate::active::attach(&network, process.pes);
+        crate::gasnet::prepare_network(&network);
         let segments = space
             .globals()
             .iter()

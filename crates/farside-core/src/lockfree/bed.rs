@@ -44,6 +44,11 @@ impl Bed {
         (alarm, self.occupied.swap(1, SeqCst) != 0)
     }
 
+    /// The futex itself, for a sleep on two beds at once.
+    pub fn word(&self) -> &AtomicU32 {
+        &self.alarm
+    }
+
     pub fn sleep(&self, alarm: u32, limit: Duration) {
         futex::sleep(&self.alarm, alarm, limit);
     }

@@ -35,6 +35,7 @@ impl Runtime {
             self.enter_era(self.era() + 1)?;
             deaths = self.confirm_era()?;
         }
+        crate::active::resume(self)?;
         let _news = self.news();
         if status::deaths() == 0 {
             status::forget_deaths();
@@ -84,10 +85,11 @@ impl Runtime {
 
     /// Returns when every survivor has completed its traffic.
     fn await_survivors(&self, repair: Repair) -> Result<()> {
+        crate::active::suspend();
         self.abandon_lanes()?;
         self.quiet()?;
         let (era, heap) = (self.era() + 1, self.heap_records()?);
-        self.request(&Request::Arrive { era, repair, heap })?;
+        self.ask_supervisor(&Request::Arrive { era, repair, heap })?;
         self.await_listener(|| Blocker::Survivors, || self.news().quiesced >= era)
     }
 
@@ -97,7 +99,7 @@ impl Runtime {
         let card = opening
             .as_ref()
             .map_or_else(Vec::new, |opening| opening.card(locked(&self.heap).budget));
-        self.request(&Request::Ready { era: number, card })?;
+        self.ask_supervisor(&Request::Ready { era: number, card })?;
         let mut commit = None;
         self.await_listener(
             || Blocker::Launcher,
@@ -155,7 +157,7 @@ impl Runtime {
         Ok(())
     }
 
-    fn request(&self, request: &Request) -> Result<()> {
+    fn ask_supervisor(&self, request: &Request) -> Result<()> {
         let posted = self.process.node.post_request(self.process.index, request);
         posted.map_err(Error::system("write to the supervisor"))
     }

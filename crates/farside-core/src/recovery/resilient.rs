@@ -43,7 +43,7 @@ pub(super) fn is_running() -> bool {
 
 /// Whether this thread is in the body of [`Runtime::run_resilient`], and there has been a crash.
 pub fn must_leave_body() -> bool {
-    IN_BODY.get() && status::is_broken()
+    IN_BODY.get() && status::is_broken() && !crate::active::is_in_handler()
 }
 
 /// Runs a callback of the program's, from which no jump could safely leave the body.

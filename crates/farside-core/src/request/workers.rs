@@ -81,6 +81,8 @@ pub(super) fn assign(runtime: &'static Runtime, lane: Arc<Lane>) -> Result<()> {
 }
 
 fn work(runtime: &Runtime) {
+    // The program has not asked for its handlers to run behind its back.
+    crate::active::hold_handlers();
     ROLE.set(Role::Worker);
     let mut pool = locked(&POOL);
     loop {

@@ -1,0 +1,2 @@
+/* The routines of gasnet_vis.h call their entry points directly. */
+#include "../gasnet/entries.h"
