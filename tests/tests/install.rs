@@ -218,6 +218,15 @@ fn cargo_install_from_git_outlives_the_clone() {
     }
 
     let farside = Job::command(installed.join("bin/farside")).env("XDG_CACHE_HOME", folder.path());
+    let apsp = farside
+        .clone()
+        .args(["run", "-n", "2"])
+        .arg(installed.join("bin/farside-apsp"));
+    let paths = apsp
+        .args(["-", "--groups=1", "--out=-"])
+        .stdin("0 1 7\n")
+        .run();
+    paths.assert_success().assert_stdout("0\t7\ninf\t0\n");
     let outcome = farside
         .args(["run", "-n", "3"])
         .arg(source("install/sum.c"))

@@ -17,7 +17,8 @@ pub const SYSTEM_LIBRARIES: [&str; 5] = ["-lpthread", "-ldl", "-lrt", "-lutil", 
 /// No debug information: a mistake's source line is the first one on the stack that has any.
 const C_FLAGS: &str = "-O2 -fPIC -ffunction-sections -std=gnu11 -Wall -Wextra";
 
-/// Builds both libraries in `out`, and gives each one's path in an installation and its file.
+/// Builds both libraries and `apsp` in `out`, and gives each library's path in an installation and
+/// its file.
 pub fn build(root: &Path, work: &Path, out: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
     let capi = root.join("crates/farside-capi");
     let (runtime, wrappers) = thread::scope(|scope| {
@@ -26,7 +27,9 @@ pub fn build(root: &Path, work: &Path, out: &Path) -> Result<Vec<(PathBuf, PathB
         (runtime.join().expect("it does not panic"), wrappers)
     });
     let object = out.join("farside.o");
-    join(&wrappers?, &runtime?, &object)?;
+    let runtime = runtime?;
+    join(&wrappers?, &runtime, &object)?;
+    fs::copy(runtime.with_file_name("apsp"), out.join("apsp"))?;
 
     let archive = out.join("libfarside.a");
     let _ = fs::remove_file(&archive);
@@ -66,6 +69,7 @@ fn build_runtime(root: &Path, work: &Path) -> Result<PathBuf> {
     let status = Command::new(env::var("CARGO")?)
         .current_dir(root)
         .args(["build", "--package=farside-capi", "--profile=runtime"])
+        .arg("--package=farside-apsp")
         .args(["--target", &target, "--target-dir"])
         .arg(work)
         // The outer cargo holds the lock on any build folder that the user has configured.

@@ -20,6 +20,7 @@ fn main() -> Result<()> {
     if env::var_os("CLIPPY_ARGS").is_some() {
         // Clippy produces no command, so there is nothing to embed the libraries in.
         println!("cargo::rerun-if-changed=build");
+        fs::write(out.join("apsp"), [])?;
         return payload::write(&out, &[]);
     }
     // Any crate may become part of the runtime. The steps below redo only what has changed.

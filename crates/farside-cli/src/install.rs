@@ -64,6 +64,7 @@ pub fn install(options: &Options) -> Result<()> {
     }
     let bin = prefix.join("bin");
     files::write(&bin.join("farside"), &command, files::PROGRAM)?;
+    files::write(&bin.join("farside-apsp"), payload::APSP, files::PROGRAM)?;
     for (alias, _) in ALIASES {
         files::link(&bin.join(alias), "farside")?;
     }

@@ -39,7 +39,21 @@ pub fn files() -> Result<Vec<(String, Vec<u8>)>> {
             files.extend(completions(&command));
         }
     }
+    files.push(apsp_page());
     Ok(files)
+}
+
+fn apsp_page() -> (String, Vec<u8>) {
+    let help = include_str!("../../farside-apsp/src/help.txt");
+    let (about, usage) = help.split_once("\n\n").unwrap_or_default();
+    let (mut page, source) = (Roff::new(), format!("Farside {VERSION}"));
+    page.control("TH", ["farside-apsp", "1", " ", &source]);
+    page.control("SH", ["NAME"])
+        .text([roman(format!("farside-apsp - {about}"))]);
+    page.control("SH", ["DESCRIPTION"]).control("nf", []);
+    page.text([roman(usage)]).control("fi", []);
+    page.control("SH", ["SEE ALSO"]).text([roman("oshrun(1)")]);
+    ("man/man1/farside-apsp.1".into(), page.render().into())
 }
 
 fn renamed(command: &Command, name: &str) -> Command {

@@ -12,6 +12,9 @@ pub const SONAME: &str = env!("SONAME");
 /// What the static library needs after it on a link line.
 pub const SYSTEM_LIBRARIES: &str = env!("SYSTEM_LIBRARIES");
 
+/// The executable `farside-apsp`.
+pub static APSP: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/apsp"));
+
 const LINKER_NAME: &str = "lib/libfarside.so";
 const DIGEST_FILE: &str = "lib/farside/digest";
 

@@ -1,0 +1,183 @@
+//! Lists of `from to [weight]`.
+
+use super::lines::Lines;
+use super::numbers::{number, vertex, weight};
+use super::{Edge, Outline};
+use anyhow::{Result, bail, ensure};
+
+const FROM: &[&str] = &[
+    "from",
+    "source",
+    "src",
+    "start",
+    "tail",
+    "origin",
+    "fromnodeid",
+    "u",
+];
+const TO: &[&str] = &[
+    "to",
+    "target",
+    "dst",
+    "dest",
+    "destination",
+    "end",
+    "head",
+    "tonodeid",
+    "v",
+];
+const WEIGHT: &[&str] = &["weight", "w", "cost", "length", "distance", "dist"];
+
+/// Which field holds what.
+#[derive(Clone, Copy)]
+struct Columns {
+    from: usize,
+    to: usize,
+    weight: Option<usize>,
+    count: usize,
+}
+
+impl Columns {
+    const USUAL: Self = Self {
+        from: 0,
+        to: 1,
+        weight: Some(2),
+        count: 3,
+    };
+
+    /// The columns that a header names, if it names both ends.
+    fn named(header: &[&str]) -> Result<Option<Self>> {
+        let find = |names: &[&str]| {
+            let is_named = |field: &&str| names.iter().any(|name| field.eq_ignore_ascii_case(name));
+            header.iter().position(is_named)
+        };
+        let (Some(from), Some(to)) = (find(FROM), find(TO)) else {
+            return Ok(None);
+        };
+        let count = header.len();
+        let weight = match find(WEIGHT) {
+            // The usual order, perhaps with a weight under a name of several words.
+            None if from < 2 && to < 2 => {
+                return Ok(Some(Self {
+                    from,
+                    to,
+                    ..Self::USUAL
+                }));
+            }
+            None if header[from.max(to) + 1..]
+                .iter()
+                .any(|name| !name.is_empty()) =>
+            {
+                bail!("no column is called weight")
+            }
+            weight => weight,
+        };
+        Ok(Some(Self {
+            from,
+            to,
+            weight,
+            count,
+        }))
+    }
+
+    fn edge(self, fields: &[&str]) -> Result<Edge> {
+        let found = fields.len();
+        ensure!(
+            (self.from.max(self.to) + 1..=self.count).contains(&found),
+            "expected \"from to [weight]\", but found {found} field{}",
+            if found == 1 { "" } else { "s" }
+        );
+        let given = self.weight.and_then(|column| fields.get(column));
+        Ok(Edge {
+            from: vertex(fields[self.from])?,
+            to: vertex(fields[self.to])?,
+            weight: given.map_or(Ok(1.0), |field| weight(field))?,
+        })
+    }
+}
+
+/// The fields of a line, without its comment, quotes and empty cells at the end.
+fn split(line: &str) -> Vec<&str> {
+    let comment = [line.find('#'), line.find("//")]
+        .into_iter()
+        .flatten()
+        .min();
+    // A percent sign that follows a digit starts no comment, and neither weight can be meant.
+    let percent = line
+        .find(" %")
+        .or(line.find("\t%"))
+        .or(line.starts_with('%').then_some(0));
+    let line = &line[..comment
+        .into_iter()
+        .chain(percent)
+        .min()
+        .unwrap_or(line.len())];
+    // What follows the first field decides, so that a later comma can mark decimals.
+    let mut rest = line.chars().skip_while(|&c| !c.is_whitespace() && c != ',');
+    let separator = match line.chars().find(|c| ";|".contains(*c)) {
+        None => rest.find(|c| !c.is_whitespace()).filter(|&c| c == ','),
+        found => found,
+    };
+    let mut is_quoted = false;
+    let separates = |c: char| {
+        is_quoted ^= c == '"';
+        !is_quoted && separator.map_or(c.is_whitespace(), |separator| c == separator)
+    };
+    let mut fields: Vec<_> = line
+        .split(separates)
+        .filter(|field| separator.is_some() || !field.is_empty())
+        .map(|field| field.trim().trim_matches(['"', '\'']).trim())
+        .collect();
+    while fields.pop_if(|field| field.is_empty()).is_some() {}
+    fields
+}
+
+/// Whether a line above the first edge is a title or a header, and not a mistyped edge.
+fn is_heading(fields: &[&str]) -> bool {
+    let is_number = |field: &&str| number(field).is_some();
+    let has_weight = fields.len() == 3 && is_number(&fields[2]);
+    !fields.iter().take(2).any(is_number) && !has_weight
+}
+
+/// `lines` is at its first line, or its end.
+pub fn parse(lines: &mut Lines, take: &mut dyn FnMut(Edge)) -> Result<Outline> {
+    let (mut columns, mut header) = (Columns::USUAL, String::new());
+    // The first edge, its line and whether it has just two fields. Then the rest.
+    let (mut first, mut later_edges, mut later_largest) = (None, 0u64, 0);
+    while !lines.text().is_empty() {
+        lines.parse(|line| {
+            let fields = split(line);
+            // Files that were joined repeat their header.
+            if fields.is_empty() || line == header {
+                return Ok(());
+            }
+            if first.is_none() && is_heading(&fields) {
+                columns = Columns::named(&fields)?.unwrap_or(columns);
+                line.clone_into(&mut header);
+                return Ok(());
+            }
+            let edge = columns.edge(&fields)?;
+            if first.is_some() {
+                later_edges += 1;
+                later_largest = later_largest.max(edge.from).max(edge.to);
+            }
+            first.get_or_insert((edge, lines.number(), fields.len() == 2));
+            take(edge);
+            Ok(())
+        })?;
+        lines.advance()?;
+    }
+    let Some((edge, line, is_pair)) = first else {
+        bail!(
+            "it has no edges: expected lines of \"from to [weight]\", with vertices counted from 0"
+        );
+    };
+    let looks_like_sizes =
+        is_pair && u64::from(edge.to) == later_edges && edge.from > later_largest;
+    Ok(Outline {
+        vertices: later_largest.max(edge.from).max(edge.to) as usize + 1,
+        warning: (looks_like_sizes && later_edges > 1).then(|| {
+            format!("line {line} is read as an edge; if it gives the graph's size, put # before it")
+        }),
+    })
+}
