@@ -6,7 +6,9 @@ mod timings;
 
 mod checkpoint;
 mod gasnet;
+mod groups;
 mod memory;
+mod overlap;
 mod recovery;
 mod routines;
 
@@ -21,6 +23,8 @@ const SECTIONS: &[Section] = &[
     routines::NETWORK,
     gasnet::SECTION,
     memory::SECTION,
+    groups::SECTION,
+    overlap::SECTION,
     recovery::SECTION,
     checkpoint::SECTION,
 ];

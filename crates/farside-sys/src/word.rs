@@ -40,8 +40,11 @@ macro_rules! apply {
                 old
             }
             Operation::MaskSwap { mask, value } => {
-                let merge = |old| Some((u64::from(old) & !mask | value & mask) as _);
-                let (Ok(old) | Err(old)) = $word.fetch_update(SeqCst, SeqCst, merge);
+                let mut old = $word.load(Acquire);
+                let merge = |old| (u64::from(old) & !mask | value & mask) as _;
+                while let Err(newer) = $word.compare_exchange(old, merge(old), SeqCst, SeqCst) {
+                    old = newer;
+                }
                 old
             }
             Operation::Add(value) => $word.fetch_add(value as _, SeqCst),
