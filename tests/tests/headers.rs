@@ -71,7 +71,7 @@ fn leaves_other_names_to_the_program(dialect: Dialect) {
     const STANDARD: &str = "start_pes _my_pe _num_pes shmalloc shmemalign shrealloc shfree \
         num_contexts total_ops imag _Complex case char class const const_cast decltype default \
         double else extern float if inline reinterpret_cast return sizeof static_cast struct \
-        switch template void volatile";
+        switch template void volatile bool catch noexcept static throw try";
     let allowed = |name: &str| {
         PREFIXES.split(' ').any(|prefix| name.starts_with(prefix))
             || STANDARD.split(' ').any(|word| name == word)

@@ -3,6 +3,7 @@
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
 use std::io;
 use std::os::fd::AsFd;
+use std::sync::LazyLock;
 
 pub(crate) const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 
@@ -10,7 +11,12 @@ pub(crate) const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE)
 pub const HUGE_PAGE: usize = 2 << 20;
 
 pub fn page_size() -> usize {
-    rustix::param::page_size()
+    // rustix would look at the vDSO on the way, which valgrind has unmapped.
+    static SIZE: LazyLock<usize> = LazyLock::new(|| {
+        // SAFETY: the call only reads the auxiliary vector.
+        unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
+    });
+    *SIZE
 }
 
 /// A range of address space, unmapped on drop. It lends no reference to its bytes, because other

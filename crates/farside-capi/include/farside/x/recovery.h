@@ -24,9 +24,9 @@ FARSIDE_END_C
 #include "recovery_routines.h"
 
 #if defined __cplusplus && defined __cpp_exceptions
-#include <exception>
-
 extern "C++" {
+/* This is std::uncaught_exception, without the names that its header would take from programs. */
+bool farside_is_unwinding() noexcept __asm__("_ZSt18uncaught_exceptionv");
 /* Takes the thread out of the body after a crash. A handler for every exception must rethrow it. */
 struct shmemx_crash_exception {};
 
@@ -45,12 +45,7 @@ inline int farside_run_resilient_throwing(void (*farside_body)(void *), void *fa
 
         /* Destructors may communicate while the stack unwinds. */
         static void farside_leave() {
-#ifdef __cpp_lib_uncaught_exceptions
-            if (std::uncaught_exceptions() == 0)
-#else
-            if (!std::uncaught_exception())
-#endif
-                throw shmemx_crash_exception();
+            if (!farside_is_unwinding()) throw shmemx_crash_exception();
         }
     } farside_it = {farside_body, farside_argument};
     return farside_run_resilient_with(farside_call::farside_attempt, &farside_it,
