@@ -29,7 +29,7 @@
 #define IS_ECHO(n) &&a##n == INT32_MAX - n
 #define APPLY(function, ...) function(__VA_ARGS__)
 
-enum { FLOOD = 1, ON_FLOOD, ON_FLOOD_REPLY, FIRST, PER_COUNT = 6, REPLY_AREA = AREA / 2 };
+enum { FLOOD = 1, ON_FLOOD, ON_FLOOD_REPLY, ON_COUNTED, FIRST, PER_COUNT = 6, REPLY_AREA = AREA / 2 };
 static gasnet_handlerentry_t table[FIRST + 17 * PER_COUNT];
 #define INDEX(count, which) table[FIRST + (count) * PER_COUNT + (which)].index
 
@@ -83,6 +83,26 @@ COUNTS(HANDLERS)
 static size_t prepared(size_t bytes) {
     fill(buffer, bytes, bytes);
     return bytes;
+}
+
+/* The forms that take a count. A reply's category follows from the request's first argument. */
+static void on_counted(gasnet_token_t token, gasnet_handlerarg_t category) {
+    if (category == 0)
+        OK(gasnet_AMReplyShort(token, INDEX(2, 1), 2, INT32_MAX, INT32_MAX - 1));
+    else if (category == 1)
+        OK(gasnet_AMReplyMedium(token, INDEX(1, 3), buffer, prepared(9), 1, INT32_MAX));
+    else
+        OK(gasnet_AMReplyLong(token, INDEX(0, 5), buffer, prepared(9), areas[previous] + REPLY_AREA, 0));
+}
+
+static void counted_forms(void) {
+    for (int category = 0; category < 3; category++) {
+        ROUND_TRIP(gasnet_AMRequestShort, next, table[ON_COUNTED].index, 1, category)
+    }
+    barrier();
+    ROUND_TRIP(gasnet_AMRequestMedium, next, INDEX(16, 2), buffer, prepared(70), 16 EACH16(ASKED))
+    ROUND_TRIP(gasnet_AMRequestLong, next, INDEX(3, 4), buffer, prepared(70), areas[next], 3 EACH3(ASKED))
+    ROUND_TRIP(gasnet_AMRequestLongAsync, next, INDEX(0, 4), buffer, prepared(70), areas[next], 0)
 }
 
 static void every_form(void) {
@@ -200,12 +220,13 @@ int main(void) {
     table[FLOOD].fnptr = table[ON_FLOOD].fnptr = HANDLER(on_flood);
     table[FLOOD].index = 254;
     table[ON_FLOOD_REPLY].fnptr = HANDLER(on_flood_reply);
+table[ON_COUNTED].fnptr = HANDLER(on_counted);
 #define ENTER(function) entry++->fnptr = HANDLER(function);
 #define ENTRIES(n) ENTER(short##n) ENTER(short_reply##n) ENTER(medium##n) ENTER(medium_reply##n) ENTER(long##n) ENTER(long_reply##n)
     COUNTS(ENTRIES)
     start(table, COUNT(table));
     CHECK(table[FLOOD].index == 254 && table[ON_FLOOD].index == 253);
-    void (*const parts[])(void) = {every_form, floods, locks, barriers, queries};
+    void (*const parts[])(void) = {every_form, counted_forms, floods, locks, barriers, queries};
     for (size_t i = 0; i < COUNT(parts); i++) {
         barrier();
         parts[i]();

@@ -1,10 +1,26 @@
 /* The step from the routines of gasnet.h to their entry points. */
 #include "entries.h"
 
+#include <stdarg.h>
+
 /* The array starts with a spare element, since C has no empty ones. */
 #define ARGUMENTS(...) ((const gasnet_handlerarg_t[]){__VA_ARGS__} + 1)
 #define PARTS(category, count, source, bytes, dest, arguments)                                     \
     (&(const struct parts){category, count, source, bytes, dest, arguments})
+
+/* Makes `call` with the caller's variable arguments in the array `collected`. */
+#define COLLECTING(routine, count, call)                                                           \
+    ({                                                                                             \
+        gasnet_handlerarg_t collected[gasnet_AMMaxArgs()];                                         \
+        if ((size_t)count > gasnet_AMMaxArgs())                                                    \
+            farside_reject(routine, "an active message has 0 to 16 arguments");                    \
+        va_list list;                                                                              \
+        va_start(list, count);                                                                     \
+        for (int i = 0; i < count; i++)                                                            \
+            collected[i] = va_arg(list, gasnet_handlerarg_t);                                      \
+        va_end(list);                                                                              \
+        call;                                                                                      \
+    })
 
 static inline int set_waitmode(const char *routine, int mode) {
     if (mode != GASNET_WAIT_SPIN && mode != GASNET_WAIT_BLOCK && mode != GASNET_WAIT_SPINBLOCK)

@@ -163,33 +163,52 @@ fn messages() -> Vec<Family> {
         ),
     ];
     for (name, category, payload, places) in categories {
-        for count in 0..=MAX_ARGUMENTS {
+        // A count in the name, or else in a parameter.
+        for fixed in (0..=MAX_ARGUMENTS).map(Some).chain([None]) {
             let list = |before: &str| {
-                String::from_iter((0..count).map(|index| format!(", {before}arg{index}")))
+                String::from_iter(
+                    (0..fixed.unwrap_or(0)).map(|index| format!(", {before}arg{index}")),
+                )
             };
-            let parameters = format!(
-                "gasnet_handler_t handler{payload}{}",
-                list("gasnet_handlerarg_t ")
-            );
-            let arguments = format!("ARGUMENTS(0{})", list(""));
+            let (suffix, count, arguments, rest) = match fixed {
+                Some(count) => (
+                    count.to_string(),
+                    count.to_string(),
+                    format!("ARGUMENTS(0{})", list("")),
+                    list("gasnet_handlerarg_t "),
+                ),
+                None => (
+                    String::new(),
+                    "numargs".into(),
+                    "collected".into(),
+                    ", int numargs, ...".into(),
+                ),
+            };
+            let body = |call: String| match fixed {
+                Some(_) => call,
+                None => format!("COLLECTING(ROUTINE, numargs, {call})"),
+            };
+            let parameters = format!("gasnet_handler_t handler{payload}{rest}");
             let parts = format!("PARTS({category}, {count}, {places}, {arguments})");
-            let request = match name {
+            let request = body(match name {
                 "Short" => format!(
                     "farside_gasnet_request_short(ROUTINE, dest, handler, {arguments}, {count})"
                 ),
                 _ => format!("farside_gasnet_request(ROUTINE, dest, handler, {parts})"),
-            };
+            });
             families.push(single(
                 "int",
-                &format!("gasnet_AMRequest{name}{count}"),
+                &format!("gasnet_AMRequest{name}{suffix}"),
                 &format!("gasnet_node_t dest, {parameters}"),
                 &request,
             ));
             if name != "LongAsync" {
-                let reply = format!("farside_gasnet_reply(ROUTINE, token, handler, {parts})");
+                let reply = body(format!(
+                    "farside_gasnet_reply(ROUTINE, token, handler, {parts})"
+                ));
                 families.push(local(
                     "int",
-                    &format!("gasnet_AMReply{name}{count}"),
+                    &format!("gasnet_AMReply{name}{suffix}"),
                     &format!("gasnet_token_t token, {parameters}"),
                     &reply,
                 ));
