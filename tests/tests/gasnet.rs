@@ -1,6 +1,6 @@
 //! GASNet and the active messages of `shmemx.h`, on one node and on two.
 
-use farside_tests::{Build, Job, Program, root};
+use farside_tests::{Build, Job, Program, command, prefix, requires, root, scratch, source};
 use std::collections::BTreeSet;
 use std::fs;
 
@@ -271,4 +271,57 @@ fn the_example_counts_every_kmer() {
         .run()
         .assert_status(2)
         .assert_stderr_count("usage: kmers", 1);
+}
+
+#[test]
+fn clients_build_and_start_in_their_usual_ways() {
+    requires!("make", "pkg-config", "g++");
+    let (folder, hello) = (scratch(), source("gasnet/hello.c"));
+    let client = folder.path().join("client");
+    let start = |flags: &str| {
+        let job = Job::command(command("gasnetrun_ofi")).args(flags.split(' '));
+        job.arg(&client).arg("-n").env("GREETING", "hi").run()
+    };
+
+    let fragment = prefix().join("include/smp-conduit/smp-parsync.mak");
+    let make = Job::command("make")
+        .arg("-f")
+        .arg(source("gasnet/Makefile"))
+        .current_dir(&folder);
+    let make = make.env("FRAGMENT", fragment).env("SOURCE", &hello);
+    make.arg(format!("MANUAL_DEFINES={EVERYTHING}"))
+        .run()
+        .assert_success();
+    start("-np 3 -spawner=ssh -E GREETING")
+        .assert_stdout_contains("3 nodes on 1 hosts")
+        .assert_stdout_contains(
+            "CONDUIT=SMP,THREADMODEL=PARSYNC,SEGMENT=EVERYTHING,PTR=64bit, hi, -n\n",
+        );
+
+    let script = "cc -O2 -std=c99 -pedantic -Wall -Werror \"$0\" -o client $(pkg-config --cflags --libs gasnet-ofi-par)";
+    let compile = Job::command("sh")
+        .args(["-c", script])
+        .arg(&hello)
+        .current_dir(&folder);
+    compile
+        .env("PKG_CONFIG_PATH", prefix().join("lib/pkgconfig"))
+        .run()
+        .assert_success();
+    start("-n 4 -N 2 --virtual-nodes=2 --")
+        .assert_stdout_contains("4 nodes on 2 hosts")
+        .assert_stdout_contains("CONDUIT=OFI,THREADMODEL=PAR,SEGMENT=FAST");
+    start("-t -n 5 -N 2")
+        .assert_stdout_contains("--pes=5")
+        .assert_stdout_contains("--pes-per-node=3");
+    start("-n 0")
+        .assert_failure()
+        .assert_stderr_contains("-n needs a positive number");
+    start("-v")
+        .assert_failure()
+        .assert_stderr_contains("needs -n");
+
+    let outcome = Build::new("gasnet/hello.c").attempt();
+    outcome
+        .assert_failure()
+        .assert_stderr_contains("define exactly one of GASNET_SEQ");
 }

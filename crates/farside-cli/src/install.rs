@@ -54,13 +54,14 @@ pub fn install(options: &Options) -> Result<()> {
     for (path, content) in manual::files()? {
         files::write(&prefix.join("share").join(path), &content, files::DATA)?;
     }
-    for (path, template) in TEMPLATES {
+    let own = TEMPLATES.map(|(path, template)| (format!("lib/{path}"), template.to_owned()));
+    for (path, template) in own.into_iter().chain(crate::gasnet::templates()) {
         let text = template
             .replace("@VERSION@", env!("CARGO_PKG_VERSION"))
             .replace("@SONAME@", payload::SONAME)
             .replace("@SYSTEM_LIBRARIES@", payload::SYSTEM_LIBRARIES)
             .replace("@PREFIX@", &escape_for_pkg_config(name));
-        files::write(&prefix.join("lib").join(path), text.as_bytes(), files::DATA)?;
+        files::write(&prefix.join(path), text.as_bytes(), files::DATA)?;
     }
     let bin = prefix.join("bin");
     files::write(&bin.join("farside"), &command, files::PROGRAM)?;

@@ -4,6 +4,7 @@ mod compiler;
 mod compiler_line;
 mod files;
 mod fortran;
+mod gasnet;
 mod info;
 mod install;
 mod location;
@@ -19,13 +20,14 @@ use std::path::Path;
 use std::process::ExitCode;
 
 /// The command's other names, each with the subcommand that it stands for.
-const ALIASES: [(&str, &str); 6] = [
+const ALIASES: [(&str, &str); 7] = [
     ("oshrun", "run"),
     ("oshcc", "cc"),
     ("oshc++", "c++"),
     ("oshcxx", "c++"),
     ("oshCC", "c++"),
     ("oshfort", "fort"),
+    ("gasnetrun_ofi", "gasnetrun"),
 ];
 
 /// Compiles and runs OpenSHMEM programs
@@ -48,6 +50,12 @@ enum Action {
     Cxx(CompilerArguments),
     /// Compile and link Fortran (oshfort)
     Fort(CompilerArguments),
+    /// Run a GASNet client, with the flags of GASNet's own launcher (gasnetrun_ofi)
+    #[command(after_help = gasnet::HELP)]
+    Gasnetrun {
+        #[arg(last = true, hide = true)]
+        arguments: Vec<OsString>,
+    },
     /// Install the commands, headers, libraries, manual pages, and pkg-config and CMake files
     Install(install::Options),
     /// Show the network providers, interfaces and launchers found, and which would be used
@@ -81,7 +89,9 @@ fn canonical(mut words: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let mut rest: Vec<_> = words.collect();
     match action.as_deref().and_then(OsStr::to_str) {
         Some("run") => rest = farside_launch::normalize(rest),
-        Some("cc" | "c++" | "fort") if rest != ["--help"] => rest.insert(0, "--".into()),
+        Some("cc" | "c++" | "fort" | "gasnetrun") if rest != ["--help"] => {
+            rest.insert(0, "--".into())
+        }
         _ => {}
     }
     let head = ["farside".into()].into_iter().chain(action);
@@ -101,6 +111,19 @@ fn perform(action: Action) -> Result<u8> {
         Action::Cc(line) => compiler::wrap(Language::C, line.arguments),
         Action::Cxx(line) => compiler::wrap(Language::Cxx, line.arguments),
         Action::Fort(line) => compiler::wrap(Language::Fortran, line.arguments),
+        Action::Gasnetrun { arguments } => {
+            let run = gasnet::translate(arguments)?;
+            let words = [OsString::from("oshrun")].into_iter().chain(run.words);
+            if run.prints {
+                let words = Vec::from_iter(words.clone().map(OsString::into_encoded_bytes));
+                let line = shlex::bytes::try_join(words.iter().map(Vec::as_slice))?;
+                println!("{}", String::from_utf8_lossy(&line));
+            }
+            match run.runs {
+                true => perform(Farside::parse_from(canonical(words)).action),
+                false => Ok(0),
+            }
+        }
         Action::Install(options) => install::install(&options).map(|()| 0),
         Action::Info => info::print().map(|()| 0),
         Action::Checkpoints { directory } => Ok(farside_launch::list_checkpoints(&directory)?),

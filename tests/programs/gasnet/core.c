@@ -130,6 +130,12 @@ static void on_flood_reply(gasnet_token_t token, void *payload, size_t bytes) {
     flood_replies = flood_replies + 1;
 }
 
+static void loopback(void) {
+    OK(gasnet_AMRequestMedium0(me, table[ON_FLOOD_REPLY].index, NULL, 0));
+    CHECK(flood_replies == 1);
+    flood_replies = 0;
+}
+
 static void floods(void) {
     const int count = 6000 / (int)(nodes * nodes) + 100;
     fill(buffer, gasnet_AMMaxMedium(), 7);
@@ -226,7 +232,7 @@ table[ON_COUNTED].fnptr = HANDLER(on_counted);
     COUNTS(ENTRIES)
     start(table, COUNT(table));
     CHECK(table[FLOOD].index == 254 && table[ON_FLOOD].index == 253);
-    void (*const parts[])(void) = {every_form, counted_forms, floods, locks, barriers, queries};
+    void (*const parts[])(void) = {every_form, counted_forms, loopback, floods, locks, barriers, queries};
     for (size_t i = 0; i < COUNT(parts); i++) {
         barrier();
         parts[i]();

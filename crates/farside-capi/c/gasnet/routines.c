@@ -463,6 +463,23 @@ FARSIDE_EACH(gasnet_AMReplyShort16, void, 0)
 #undef FARSIDE_EACH
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
+    int p##NAME(gasnet_node_t dest, gasnet_handler_t handler, int numargs, ...) { \
+        COMMUNICATES; \
+        return COLLECTING(#NAME, numargs, farside_gasnet_request_short(#NAME, dest, handler, collected, numargs)); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(gasnet_AMRequestShort, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    int p##NAME(gasnet_token_t token, gasnet_handler_t handler, int numargs, ...) { \
+        return COLLECTING(#NAME, numargs, farside_gasnet_reply(#NAME, token, handler, PARTS(SHORT, numargs, NULL, 0, NULL, collected))); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(gasnet_AMReplyShort, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(gasnet_node_t dest, gasnet_handler_t handler, const void *source_addr, size_t nbytes) { \
         COMMUNICATES; \
         return farside_gasnet_request(#NAME, dest, handler, PARTS(MEDIUM, 0, source_addr, nbytes, NULL, ARGUMENTS(0))); \
@@ -749,6 +766,23 @@ FARSIDE_EACH(gasnet_AMRequestMedium16, void, 0)
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(gasnet_AMReplyMedium16, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    int p##NAME(gasnet_node_t dest, gasnet_handler_t handler, const void *source_addr, size_t nbytes, int numargs, ...) { \
+        COMMUNICATES; \
+        return COLLECTING(#NAME, numargs, farside_gasnet_request(#NAME, dest, handler, PARTS(MEDIUM, numargs, source_addr, nbytes, NULL, collected))); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(gasnet_AMRequestMedium, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    int p##NAME(gasnet_token_t token, gasnet_handler_t handler, const void *source_addr, size_t nbytes, int numargs, ...) { \
+        return COLLECTING(#NAME, numargs, farside_gasnet_reply(#NAME, token, handler, PARTS(MEDIUM, numargs, source_addr, nbytes, NULL, collected))); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(gasnet_AMReplyMedium, void, 0)
 #undef FARSIDE_EACH
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
@@ -1041,6 +1075,23 @@ FARSIDE_EACH(gasnet_AMReplyLong16, void, 0)
 #undef FARSIDE_EACH
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
+    int p##NAME(gasnet_node_t dest, gasnet_handler_t handler, const void *source_addr, size_t nbytes, void *dest_addr, int numargs, ...) { \
+        COMMUNICATES; \
+        return COLLECTING(#NAME, numargs, farside_gasnet_request(#NAME, dest, handler, PARTS(LONG, numargs, source_addr, nbytes, dest_addr, collected))); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(gasnet_AMRequestLong, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    int p##NAME(gasnet_token_t token, gasnet_handler_t handler, const void *source_addr, size_t nbytes, void *dest_addr, int numargs, ...) { \
+        return COLLECTING(#NAME, numargs, farside_gasnet_reply(#NAME, token, handler, PARTS(LONG, numargs, source_addr, nbytes, dest_addr, collected))); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(gasnet_AMReplyLong, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
     int p##NAME(gasnet_node_t dest, gasnet_handler_t handler, const void *source_addr, size_t nbytes, void *dest_addr) { \
         COMMUNICATES; \
         return farside_gasnet_request(#NAME, dest, handler, PARTS(LONG, 0, source_addr, nbytes, dest_addr, ARGUMENTS(0))); \
@@ -1191,6 +1242,15 @@ FARSIDE_EACH(gasnet_AMRequestLongAsync15, void, 0)
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(gasnet_AMRequestLongAsync16, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    int p##NAME(gasnet_node_t dest, gasnet_handler_t handler, const void *source_addr, size_t nbytes, void *dest_addr, int numargs, ...) { \
+        COMMUNICATES; \
+        return COLLECTING(#NAME, numargs, farside_gasnet_request(#NAME, dest, handler, PARTS(LONG, numargs, source_addr, nbytes, dest_addr, collected))); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(gasnet_AMRequestLongAsync, void, 0)
 #undef FARSIDE_EACH
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \

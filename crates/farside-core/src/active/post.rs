@@ -304,7 +304,12 @@ impl Post {
             return self.request_afar(pe, *message);
         };
         match self.rings.try_request(context, seat, message) {
-            Some(count) if count.is_multiple_of(REQUESTS_PER_LOOK) => self.look(),
+            // GASNet's clients count on a request to their own node needing no poll.
+            Some(count)
+                if count.is_multiple_of(REQUESTS_PER_LOOK) || pe == self.runtime.identity() =>
+            {
+                self.look()
+            }
             Some(_) => Ok(()),
             None => self.request_patiently(context, pe, seat, *message),
         }
@@ -324,7 +329,8 @@ impl Post {
         message: Message,
     ) -> Result<()> {
         self.await_receiver(pe, || self.rings.offer(context, seat, &message, false))?;
-        self.await_receiver(pe, || self.rings.is_flushed(context, seat))
+        self.await_receiver(pe, || self.rings.is_flushed(context, seat))?;
+        self.look()
     }
 
     #[inline(never)]

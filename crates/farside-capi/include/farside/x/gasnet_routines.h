@@ -55,6 +55,8 @@ int gasnet_AMRequestShort15(gasnet_node_t, gasnet_handler_t, gasnet_handlerarg_t
 int gasnet_AMReplyShort15(gasnet_token_t, gasnet_handler_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int gasnet_AMRequestShort16(gasnet_node_t, gasnet_handler_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int gasnet_AMReplyShort16(gasnet_token_t, gasnet_handler_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
+int gasnet_AMRequestShort(gasnet_node_t, gasnet_handler_t, int, ...);
+int gasnet_AMReplyShort(gasnet_token_t, gasnet_handler_t, int, ...);
 int gasnet_AMRequestMedium0(gasnet_node_t, gasnet_handler_t, const void *, size_t);
 int gasnet_AMReplyMedium0(gasnet_token_t, gasnet_handler_t, const void *, size_t);
 int gasnet_AMRequestMedium1(gasnet_node_t, gasnet_handler_t, const void *, size_t, gasnet_handlerarg_t);
@@ -89,6 +91,8 @@ int gasnet_AMRequestMedium15(gasnet_node_t, gasnet_handler_t, const void *, size
 int gasnet_AMReplyMedium15(gasnet_token_t, gasnet_handler_t, const void *, size_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int gasnet_AMRequestMedium16(gasnet_node_t, gasnet_handler_t, const void *, size_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int gasnet_AMReplyMedium16(gasnet_token_t, gasnet_handler_t, const void *, size_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
+int gasnet_AMRequestMedium(gasnet_node_t, gasnet_handler_t, const void *, size_t, int, ...);
+int gasnet_AMReplyMedium(gasnet_token_t, gasnet_handler_t, const void *, size_t, int, ...);
 int gasnet_AMRequestLong0(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *);
 int gasnet_AMReplyLong0(gasnet_token_t, gasnet_handler_t, const void *, size_t, void *);
 int gasnet_AMRequestLong1(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t);
@@ -123,6 +127,8 @@ int gasnet_AMRequestLong15(gasnet_node_t, gasnet_handler_t, const void *, size_t
 int gasnet_AMReplyLong15(gasnet_token_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int gasnet_AMRequestLong16(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int gasnet_AMReplyLong16(gasnet_token_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
+int gasnet_AMRequestLong(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, int, ...);
+int gasnet_AMReplyLong(gasnet_token_t, gasnet_handler_t, const void *, size_t, void *, int, ...);
 int gasnet_AMRequestLongAsync0(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *);
 int gasnet_AMRequestLongAsync1(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t);
 int gasnet_AMRequestLongAsync2(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t, gasnet_handlerarg_t);
@@ -140,6 +146,7 @@ int gasnet_AMRequestLongAsync13(gasnet_node_t, gasnet_handler_t, const void *, s
 int gasnet_AMRequestLongAsync14(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int gasnet_AMRequestLongAsync15(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int gasnet_AMRequestLongAsync16(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
+int gasnet_AMRequestLongAsync(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, int, ...);
 void gasnet_hold_interrupts(void);
 void gasnet_resume_interrupts(void);
 void gasnet_hsl_init(gasnet_hsl_t *);
@@ -242,6 +249,8 @@ int pgasnet_AMRequestShort15(gasnet_node_t, gasnet_handler_t, gasnet_handlerarg_
 int pgasnet_AMReplyShort15(gasnet_token_t, gasnet_handler_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int pgasnet_AMRequestShort16(gasnet_node_t, gasnet_handler_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int pgasnet_AMReplyShort16(gasnet_token_t, gasnet_handler_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
+int pgasnet_AMRequestShort(gasnet_node_t, gasnet_handler_t, int, ...);
+int pgasnet_AMReplyShort(gasnet_token_t, gasnet_handler_t, int, ...);
 int pgasnet_AMRequestMedium0(gasnet_node_t, gasnet_handler_t, const void *, size_t);
 int pgasnet_AMReplyMedium0(gasnet_token_t, gasnet_handler_t, const void *, size_t);
 int pgasnet_AMRequestMedium1(gasnet_node_t, gasnet_handler_t, const void *, size_t, gasnet_handlerarg_t);
@@ -276,6 +285,8 @@ int pgasnet_AMRequestMedium15(gasnet_node_t, gasnet_handler_t, const void *, siz
 int pgasnet_AMReplyMedium15(gasnet_token_t, gasnet_handler_t, const void *, size_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int pgasnet_AMRequestMedium16(gasnet_node_t, gasnet_handler_t, const void *, size_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int pgasnet_AMReplyMedium16(gasnet_token_t, gasnet_handler_t, const void *, size_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
+int pgasnet_AMRequestMedium(gasnet_node_t, gasnet_handler_t, const void *, size_t, int, ...);
+int pgasnet_AMReplyMedium(gasnet_token_t, gasnet_handler_t, const void *, size_t, int, ...);
 int pgasnet_AMRequestLong0(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *);
 int pgasnet_AMReplyLong0(gasnet_token_t, gasnet_handler_t, const void *, size_t, void *);
 int pgasnet_AMRequestLong1(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t);
@@ -310,6 +321,8 @@ int pgasnet_AMRequestLong15(gasnet_node_t, gasnet_handler_t, const void *, size_
 int pgasnet_AMReplyLong15(gasnet_token_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int pgasnet_AMRequestLong16(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int pgasnet_AMReplyLong16(gasnet_token_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
+int pgasnet_AMRequestLong(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, int, ...);
+int pgasnet_AMReplyLong(gasnet_token_t, gasnet_handler_t, const void *, size_t, void *, int, ...);
 int pgasnet_AMRequestLongAsync0(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *);
 int pgasnet_AMRequestLongAsync1(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t);
 int pgasnet_AMRequestLongAsync2(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t, gasnet_handlerarg_t);
@@ -327,6 +340,7 @@ int pgasnet_AMRequestLongAsync13(gasnet_node_t, gasnet_handler_t, const void *, 
 int pgasnet_AMRequestLongAsync14(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int pgasnet_AMRequestLongAsync15(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
 int pgasnet_AMRequestLongAsync16(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t, gasnet_handlerarg_t);
+int pgasnet_AMRequestLongAsync(gasnet_node_t, gasnet_handler_t, const void *, size_t, void *, int, ...);
 void pgasnet_hold_interrupts(void);
 void pgasnet_resume_interrupts(void);
 void pgasnet_hsl_init(gasnet_hsl_t *);
