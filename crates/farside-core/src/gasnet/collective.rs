@@ -9,6 +9,9 @@ use crate::rma::{Elements, non_null};
 use std::collections::VecDeque;
 use std::ffi::c_int;
 
+/// Joins two members' words in a barrier.
+type Merge = fn(u64, u64) -> u64;
+
 /// One collective in this many waits for its receivers.
 const THROTTLE: u32 = 64;
 /// Up to this many members, everybody sends to everybody in a gather to all.
@@ -170,7 +173,7 @@ impl<'a> Plan<'a> {
     }
 
     /// A dissemination barrier. With `words`, the first ends up merged with every member's.
-    pub fn meet(&mut self, first_phase: u32, words: Option<(fn(u64, u64) -> u64, [usize; 2])>) {
+    pub fn meet(&mut self, first_phase: u32, words: Option<(Merge, [usize; 2])>) {
         let spans = words.map(|(_, words)| {
             words.map(|start| Span {
                 start,
