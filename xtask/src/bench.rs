@@ -4,6 +4,7 @@ mod implementation;
 mod table;
 mod timings;
 
+mod apsp;
 mod checkpoint;
 mod gasnet;
 mod groups;
@@ -11,6 +12,7 @@ mod memory;
 mod overlap;
 mod recovery;
 mod routines;
+mod rust;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
@@ -25,6 +27,8 @@ const SECTIONS: &[Section] = &[
     memory::SECTION,
     groups::SECTION,
     overlap::SECTION,
+    rust::SECTION,
+    apsp::SECTION,
     recovery::SECTION,
     checkpoint::SECTION,
 ];

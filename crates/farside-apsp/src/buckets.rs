@@ -18,6 +18,8 @@ pub struct Reached {
 pub struct Buckets {
     per_distance: f64,
     window: u64,
+    /// Nothing goes into a bucket before this one.
+    floor: u64,
     slots: Vec<Vec<Reached>>,
     /// A bit for each slot that holds anything.
     occupied: [u64; WINDOW as usize / 64],
@@ -29,6 +31,7 @@ impl Buckets {
         Self {
             per_distance: width.recip(),
             window: 0,
+            floor: 0,
             slots: vec![Vec::new(); WINDOW as usize],
             occupied: [0; _],
             later: BTreeMap::new(),
@@ -40,7 +43,7 @@ impl Buckets {
             self.slots.iter_mut().for_each(Vec::clear);
             self.later.clear();
         }
-        (self.window, self.occupied) = (0, [0; _]);
+        (self.window, self.floor, self.occupied) = (0, 0, [0; _]);
     }
 
     /// Buckets are numbered exactly up to 2^53. Above that each distance has its own, so that a
@@ -54,10 +57,10 @@ impl Buckets {
         }
     }
 
-    /// Its bucket must not be before the last one taken.
+    /// If its bucket has been taken, it goes into the next.
     #[inline]
     pub fn push(&mut self, reached: Reached) {
-        let bucket = self.bucket_of(reached.distance);
+        let bucket = self.bucket_of(reached.distance).max(self.floor);
         if bucket / WINDOW == self.window {
             let slot = (bucket % WINDOW) as usize;
             self.slots[slot].push(reached);
@@ -85,6 +88,7 @@ impl Buckets {
             let due = self.later.remove(&self.window).unwrap_or_default();
             due.into_iter().for_each(|reached| self.push(reached));
         }
+        self.floor = bucket + 1;
         let slot = (bucket % WINDOW) as usize;
         self.occupied[slot / 64] &= !(1 << (slot % 64));
         self.slots[slot].drain(..)

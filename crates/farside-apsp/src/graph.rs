@@ -88,10 +88,12 @@ impl Part {
         edges.dedup_by_key(|edge| (edge.from, edge.to));
         let start_of = |vertex| edges.partition_point(|edge| (edge.from as usize) < vertex);
         let degree = survey.in_degrees.iter().sum::<u64>() as f64 / survey.vertices as f64;
+        // Few paths then have two edges in a bucket, so few vertices are expanded twice. Several
+        // members would rather repeat some work than meet as often.
+        let width = survey.typical_weight / degree.max(1.0) * members.min(3) as f64;
         Ok(Self {
             vertices: survey.vertices,
-            // Few paths then have two edges in a bucket, so few vertices are expanded twice.
-            bucket_width: (survey.typical_weight / degree.max(1.0)).max(f64::MIN_POSITIVE),
+            bucket_width: width.max(f64::MIN_POSITIVE),
             starts: (0..=survey.vertices).map(start_of).collect(),
             targets: edges
                 .iter()

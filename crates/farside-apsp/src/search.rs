@@ -81,7 +81,7 @@ impl<'a> Search<'a> {
             self.distances[source - first] = 0.0;
             self.buckets.push(start);
         }
-        let mut bucket = 0;
+        let (mut bucket, members) = (0, self.group.n_pes());
         while bucket != NO_BUCKET {
             // An entry is stale if its vertex has since been reached by a shorter path.
             let is_current =
@@ -96,10 +96,12 @@ impl<'a> Search<'a> {
             self.exchange.share(self.group, &mut self.frontier)?;
             // Only a round that relaxes nothing leaves the notes true.
             let notes = self.frontier.iter().map(|note| note.distance.to_bits());
-            match self.frontier.len() == self.group.n_pes() {
-                true => bucket = notes.min().unwrap_or(NO_BUCKET),
-                false => self.relax(),
-            }
+            bucket = if self.frontier.len() == members {
+                notes.min().unwrap_or(NO_BUCKET)
+            } else {
+                self.relax();
+                bucket + 1
+            };
         }
         Ok(())
     }

@@ -163,14 +163,18 @@ impl World {
         body: impl for<'a> FnOnce(L::Loan<'a>) -> R,
     ) -> Result<R> {
         let name = arrays.name(0);
-        self.meet_over(call, name, false)?;
-        self.loans.set(self.loans.get() + 1);
+        // It covers the barriers too, in which a message's handler may panic.
         let unwinding = EndJobOnUnwind;
-        // SAFETY: every PE is between these two barriers, and holds the arrays exclusively.
-        let value = body(unsafe { arrays.open() });
+        let outcome = self.meet_over(call, name, false).and_then(|()| {
+            self.loans.set(self.loans.get() + 1);
+            // SAFETY: every PE is between these two barriers, and holds the arrays exclusively.
+            let value = body(unsafe { arrays.open() });
+            let met = self.meet_over(call, name, true);
+            self.loans.set(self.loans.get() - 1);
+            met.map(|()| value)
+        });
         std::mem::forget(unwinding);
-        self.loans.set(self.loans.get() - 1);
-        self.meet_over(call, name, true).map(|()| value)
+        outcome
     }
 
     #[inline]

@@ -47,8 +47,8 @@ impl Context {
         };
         let unwinding = Drain(scope.call);
         let outcome = body(&scope);
-        std::mem::forget(unwinding);
         let drained = drain(scope.call);
+        std::mem::forget(unwinding);
         outcome.and_then(|value| drained.map(|()| value))
     }
 }

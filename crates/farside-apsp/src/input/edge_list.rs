@@ -28,6 +28,11 @@ const TO: &[&str] = &[
 ];
 const WEIGHT: &[&str] = &["weight", "w", "cost", "length", "distance", "dist"];
 
+/// A spreadsheet's errors, which are no comments.
+const ERRORS: &[&str] = &[
+    "#N/A", "#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!",
+];
+
 /// Which field holds what.
 #[derive(Clone, Copy)]
 struct Columns {
@@ -98,11 +103,12 @@ impl Columns {
 
 /// The fields of a line, without its comment, quotes and empty cells at the end.
 fn split(line: &str) -> Vec<&str> {
-    let comment = [line.find('#'), line.find("//")]
+    let is_error = |&at: &usize| at > 0 && ERRORS.iter().any(|it| line[at..].starts_with(it));
+    let comment = [line.find('#').filter(|at| !is_error(at)), line.find("//")]
         .into_iter()
         .flatten()
         .min();
-    // A percent sign that follows a digit starts no comment, and neither weight can be meant.
+    // "5%" is a mistake, and not a weight with a comment.
     let percent = line
         .find(" %")
         .or(line.find("\t%"))
@@ -139,11 +145,48 @@ fn is_heading(fields: &[&str]) -> bool {
     !fields.iter().take(2).any(is_number) && !has_weight
 }
 
+/// The first lines that write their weights in each way.
+#[derive(Default)]
+struct Habits {
+    missing: Option<u64>,
+    given: Option<u64>,
+    point: Option<u64>,
+    comma: Option<u64>,
+}
+
+impl Habits {
+    fn note(&mut self, weight: Option<&str>, line: u64) -> Result<()> {
+        let has = |mark| weight.is_some_and(|weight| weight.contains(mark));
+        for (first, holds) in [
+            (&mut self.missing, weight.is_none()),
+            (&mut self.given, weight.is_some()),
+            (&mut self.point, has('.')),
+            (&mut self.comma, has(',')),
+        ] {
+            *first = first.or(holds.then_some(line));
+        }
+        if let (Some(point), Some(comma)) = (self.point, self.comma) {
+            bail!(
+                "the weight on line {comma} has a comma, so the point on line {point} may mark thousands: use one mark throughout"
+            );
+        }
+        Ok(())
+    }
+
+    fn warning(&self) -> Option<String> {
+        let (missing, _) = self.missing.zip(self.given)?;
+        Some(format!(
+            "line {missing} has no weight, though others do: it counts as 1"
+        ))
+    }
+}
+
 /// `lines` is at its first line, or its end.
 pub fn parse(lines: &mut Lines, take: &mut dyn FnMut(Edge)) -> Result<Outline> {
     let (mut columns, mut header) = (Columns::USUAL, String::new());
     // The first edge, its line and whether it has just two fields. Then the rest.
     let (mut first, mut later_edges, mut later_largest) = (None, 0u64, 0);
+    let mut habits = Habits::default();
     while !lines.text().is_empty() {
         lines.parse(|line| {
             let fields = split(line);
@@ -157,6 +200,8 @@ pub fn parse(lines: &mut Lines, take: &mut dyn FnMut(Edge)) -> Result<Outline> {
                 return Ok(());
             }
             let edge = columns.edge(&fields)?;
+            let weight = columns.weight.and_then(|column| fields.get(column));
+            habits.note(weight.copied(), lines.number())?;
             if first.is_some() {
                 later_edges += 1;
                 later_largest = later_largest.max(edge.from).max(edge.to);
@@ -176,8 +221,12 @@ pub fn parse(lines: &mut Lines, take: &mut dyn FnMut(Edge)) -> Result<Outline> {
         is_pair && u64::from(edge.to) == later_edges && edge.from > later_largest;
     Ok(Outline {
         vertices: later_largest.max(edge.from).max(edge.to) as usize + 1,
-        warning: (looks_like_sizes && later_edges > 1).then(|| {
-            format!("line {line} is read as an edge; if it gives the graph's size, put # before it")
-        }),
+        warning: (looks_like_sizes && later_edges > 1)
+            .then(|| {
+                format!(
+                    "line {line} is read as an edge; if it gives the graph's size, put # before it"
+                )
+            })
+            .or_else(|| habits.warning()),
     })
 }

@@ -86,6 +86,11 @@ fn a_mistake_is_named_with_its_line() {
         ("0 1 1e999\n".into(), "is above"),
         ("0 1 5%\n".into(), "not a finite number"),
         ("0;1;1,250\n".into(), "decimals or thousands"),
+        (
+            "0;1;2,5\n1;2;1.200\n".into(),
+            "the point on line 2 may mark thousands",
+        ),
+        ("0,1,#DIV/0!\n".into(), "not a finite number"),
         ("0,1,2,5\n".into(), "found 4 fields"),
         ("0,,2\n".into(), "the vertex \"\""),
         ("7\n".into(), "found 1 field"),
@@ -108,6 +113,8 @@ fn a_mistake_is_named_with_its_line() {
         let message = format!("{:#}", read(text.as_bytes()).unwrap_err());
         assert!(message.contains(expected), "{message}");
     }
+    let (outline, _) = read(b"0,1,5\n1,2,\n").unwrap();
+    assert!(outline.warning.unwrap().contains("line 2 has no weight"));
     let (outline, _) = read(b"3 2\n0 1 5\n1 2 5\n").unwrap();
     assert!(
         outline
