@@ -6,6 +6,7 @@ use crate::context::Context;
 use crate::direct;
 use crate::error::Result;
 use crate::sym::{SymCell, SymSlice};
+use crate::transfer::Signal;
 use bytemuck::Pod;
 use farside_core::Completion::ByQuiet;
 use farside_core::{Operation, Runtime, lifecycle};
@@ -109,6 +110,21 @@ impl<'env> Scope<'env> {
     ) -> Result<()> {
         // SAFETY: the source is borrowed until the scope has drained.
         unsafe { dest.put_raw(Call::to("put_from"), source.own(), pe, ByQuiet) }
+    }
+
+    /// Starts [`SymSlice::put_signal`].
+    #[inline]
+    #[track_caller]
+    pub fn put_signal<T: Pod>(
+        &self,
+        dest: &'env SymSlice<T>,
+        source: &'env [T],
+        signal: &'env SymCell<u64>,
+        update: Signal,
+        pe: usize,
+    ) -> Result<()> {
+        // As in C, the data must have left before the signal can follow it.
+        dest.put_signal(source, signal, update, pe)
     }
 
     /// Starts reading `source` on `pe` into `dest`.

@@ -28,6 +28,7 @@ const TO: &[&str] = &[
 ];
 const WEIGHT: &[&str] = &["weight", "w", "cost", "length", "distance", "dist"];
 
+const INDEX: &[&str] = &["", "id", "index", "edge", "edge_id"];
 /// A spreadsheet's errors, which are no comments.
 const ERRORS: &[&str] = &[
     "#N/A", "#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!",
@@ -50,14 +51,22 @@ impl Columns {
         count: 3,
     };
 
-    /// The columns that a header names, if it names both ends.
-    fn named(header: &[&str]) -> Result<Option<Self>> {
+    /// The columns that a header shows. `is_delimited` says that it is no mere run of words.
+    fn named(header: &[&str], is_delimited: bool) -> Result<Option<Self>> {
         let find = |names: &[&str]| {
             let is_named = |field: &&str| names.iter().any(|name| field.eq_ignore_ascii_case(name));
             header.iter().position(is_named)
         };
-        let (Some(from), Some(to)) = (find(FROM), find(TO)) else {
-            return Ok(None);
+        // Otherwise the ends are the two columns that are neither an index nor the weight.
+        let index = find(INDEX).filter(|&column| column == 0);
+        let is_end = |&column: &usize| ![index, find(WEIGHT)].contains(&Some(column));
+        let ends = Vec::from_iter((0..header.len()).filter(is_end));
+        let is_numbered = |&column: &usize| header[column].ends_with(['1', '2']);
+        let (from, to) = match (find(FROM).zip(find(TO)), &ends[..]) {
+            (Some(named), _) => named,
+            (None, &[from, to, ..]) if is_delimited && index.is_some() => (from, to),
+            (None, &[from, to]) if is_delimited || ends.iter().all(is_numbered) => (from, to),
+            _ => return Ok(None),
         };
         let count = header.len();
         let weight = match find(WEIGHT) {
@@ -103,6 +112,20 @@ impl Columns {
 
 /// The fields of a line, without its comment, quotes and empty cells at the end.
 fn split(line: &str) -> Vec<&str> {
+    // NetworkX ends each line with a dictionary of attributes.
+    let parts = line.strip_suffix('}').and_then(|line| line.split_once('{'));
+    let Some((ends, attributes)) = parts.filter(|(ends, _)| !ends.contains(['#', '%', '/'])) else {
+        return split_cells(line);
+    };
+    let weight = attributes.split(',').find_map(|attribute| {
+        let (name, value) = attribute.split_once(':')?;
+        let value = value.trim().trim_end_matches(')');
+        (name.trim().trim_matches(['"', '\'']) == "weight").then(|| value.rsplit('(').next())?
+    });
+    split_cells(ends).into_iter().chain(weight).collect()
+}
+
+fn split_cells(line: &str) -> Vec<&str> {
     let is_error = |&at: &usize| at > 0 && ERRORS.iter().any(|it| line[at..].starts_with(it));
     let comment = [line.find('#').filter(|at| !is_error(at)), line.find("//")]
         .into_iter()
@@ -142,7 +165,10 @@ fn split(line: &str) -> Vec<&str> {
 fn is_heading(fields: &[&str]) -> bool {
     let is_number = |field: &&str| number(field).is_some();
     let has_weight = fields.len() == 3 && is_number(&fields[2]);
-    !fields.iter().take(2).any(is_number) && !has_weight
+    let has = |test: fn(char) -> bool| fields.iter().any(|field| field.contains(test));
+    let is_numeric = fields[0].starts_with(|c: char| c.is_ascii_digit())
+        || has(char::is_numeric) && !has(char::is_alphabetic);
+    !fields.iter().take(2).any(is_number) && !has_weight && !is_numeric
 }
 
 /// The first lines that write their weights in each way.
@@ -152,18 +178,25 @@ struct Habits {
     given: Option<u64>,
     point: Option<u64>,
     comma: Option<u64>,
+    /// Two fields, and an empty cell that may be the third.
+    gap: Option<u64>,
 }
 
 impl Habits {
-    fn note(&mut self, weight: Option<&str>, line: u64) -> Result<()> {
+    fn note(&mut self, weight: Option<&str>, lines: &Lines) -> Result<()> {
+        let line = lines.number();
         let has = |mark| weight.is_some_and(|weight| weight.contains(mark));
         for (first, holds) in [
             (&mut self.missing, weight.is_none()),
             (&mut self.given, weight.is_some()),
+            (&mut self.gap, weight.is_none() && lines.has_gap()),
             (&mut self.point, has('.')),
             (&mut self.comma, has(',')),
         ] {
             *first = first.or(holds.then_some(line));
+        }
+        if let (Some(gap), Some(_)) = (self.gap, self.given) {
+            bail!("line {gap} has an empty cell where a vertex should be");
         }
         if let (Some(point), Some(comma)) = (self.point, self.comma) {
             bail!(
@@ -187,21 +220,31 @@ pub fn parse(lines: &mut Lines, take: &mut dyn FnMut(Edge)) -> Result<Outline> {
     // The first edge, its line and whether it has just two fields. Then the rest.
     let (mut first, mut later_edges, mut later_largest) = (None, 0u64, 0);
     let mut habits = Habits::default();
+    let (mut names, mut heading) = (0, None);
     while !lines.text().is_empty() {
         lines.parse(|line| {
-            let fields = split(line);
+            let mut fields = split(line);
             // Files that were joined repeat their header.
             if fields.is_empty() || line == header {
                 return Ok(());
             }
             if first.is_none() && is_heading(&fields) {
-                columns = Columns::named(&fields)?.unwrap_or(columns);
+                let is_delimited = line.contains([',', ';', '|', '\t']) || lines.has_gap();
+                if lines.has_gap() && !line.contains("\t\t") {
+                    fields.insert(0, "");
+                }
+                columns = Columns::named(&fields, is_delimited)?.unwrap_or(columns);
+                (names, heading) = (fields.len(), heading.or(Some(lines.number())));
                 line.clone_into(&mut header);
                 return Ok(());
             }
+            // R starts each row with its quoted name, for which the header has no column.
+            if fields.len() == names + 1 && line.starts_with('"') && !line.ends_with('"') {
+                fields.remove(0);
+            }
             let edge = columns.edge(&fields)?;
             let weight = columns.weight.and_then(|column| fields.get(column));
-            habits.note(weight.copied(), lines.number())?;
+            habits.note(weight.copied(), lines)?;
             if first.is_some() {
                 later_edges += 1;
                 later_largest = later_largest.max(edge.from).max(edge.to);
@@ -213,8 +256,10 @@ pub fn parse(lines: &mut Lines, take: &mut dyn FnMut(Edge)) -> Result<Outline> {
         lines.advance()?;
     }
     let Some((edge, line, is_pair)) = first else {
+        let hint = heading.map(|line| format!("line {line} and the rest are text, so "));
         bail!(
-            "it has no edges: expected lines of \"from to [weight]\", with vertices counted from 0"
+            "{}it has no edges: expected lines of \"from to [weight]\", with vertices counted from 0",
+            hint.unwrap_or_default()
         );
     };
     let looks_like_sizes =

@@ -84,6 +84,12 @@ impl<'a> Lines<'a> {
         &self.text
     }
 
+    /// Whether the line starts with a tab, or has two in a row before its end.
+    pub fn has_gap(&self) -> bool {
+        let bytes = self.bytes.trim_ascii_end();
+        bytes.starts_with(b"\t") || bytes.windows(2).any(|pair| pair == b"\t\t")
+    }
+
     pub fn number(&self) -> u64 {
         self.number
     }

@@ -26,6 +26,14 @@ fn an_edge_list_reads_the_same_however_it_was_saved() {
         "sep=;\n\"Von\";\"Nach\";\"km\"\n\"0\";\"1\";\"2,5\"\n3;0;1\n",
         "0\t1\t2,5\n3\t0 // decimal comma\n",
         "0,1,\"2,5\"\n3,0\n",
+        "0 1 {'colour': 'red', 'weight': 2.5}\n3 0 {}\n",
+        "0 1 {'weight': np.float64(2.5)}\n3 0 # {'weight': 9}\n",
+        "weight,node1,node2\n2.5,0,1\n1,3,0\n",
+        ",a,b,weight\n0,0,1,2.5\n1,3,0,1\n",
+        "\tfrom\tto\tweight\n0\t0\t1\t2.5\n1\t3\t0\t1\n",
+        "id,neighbour,weight\n0,1,2.5\n3,0,1\n",
+        "\"from\" \"to\" \"weight\"\n\"1\" 0 1 2.5\n\"2\" 3 0 1\n",
+        "Cost of travel\n0\t\t1\t\t2.5\n3\t\t0\t\t1\n",
         ",weight,target,source,type\n0,2.5,1,0,road\n1,1,0,3,rail\n",
         "Target,Source,Length (km)\n1,0,2.5\n0,3,1\n",
         "0.000e+00 1.000e+00 2.500e+00\n3.0 0.0 +1\n",
@@ -91,6 +99,14 @@ fn a_mistake_is_named_with_its_line() {
             "the point on line 2 may mark thousands",
         ),
         ("0,1,#DIV/0!\n".into(), "not a finite number"),
+        ("0->1\n1 2\n".into(), "line 1"),
+        ("0:1:5\n1 2 3\n".into(), "line 1"),
+        ("0\t\t5\n1\t2\t3\n".into(), "line 1 has an empty cell"),
+        ("1\t2\t3\n\t2\t3\n".into(), "line 2 has an empty cell"),
+        (
+            "alice bob\nbob carol\n".into(),
+            "line 1 and the rest are text",
+        ),
         ("0,1,2,5\n".into(), "found 4 fields"),
         ("0,,2\n".into(), "the vertex \"\""),
         ("7\n".into(), "found 1 field"),
@@ -115,6 +131,13 @@ fn a_mistake_is_named_with_its_line() {
     }
     let (outline, _) = read(b"0,1,5\n1,2,\n").unwrap();
     assert!(outline.warning.unwrap().contains("line 2 has no weight"));
+    for indexed in [
+        ",a,b\n0,4,2\n",
+        "id,node1,node2\n7,4,2\n",
+        "\"from\" \"to\"\n\"1\" 4 2\n",
+    ] {
+        assert_eq!(read(indexed.as_bytes()).unwrap().1, [(4, 2, 1.0)]);
+    }
     let (outline, _) = read(b"3 2\n0 1 5\n1 2 5\n").unwrap();
     assert!(
         outline

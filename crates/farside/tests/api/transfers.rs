@@ -133,7 +133,9 @@ fn waits_see_signals_and_the_data_before_them() {
         let (short, flags) = (world.alloc_var(0i16)?, world.alloc::<i64>(n)?);
         data[..500].put_signal(&[me; 500], &signal, Signal::Set(5), next)?;
         world.fence()?;
-        data[500..].put_signal(&[me; 500], &signal, Signal::Add(2), next)?;
+        let rest = [me; 500];
+        world
+            .scope(|scope| scope.put_signal(&data[500..], &rest, &signal, Signal::Add(2), next))?;
         assert_eq!(signal.wait_until(Cmp::Gt, 5)?, 7);
         assert_eq!(data.to_vec(), [previous; 1000]);
         short.put(-3, next)?;

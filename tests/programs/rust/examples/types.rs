@@ -25,11 +25,11 @@ fn collectives_on_two_threads(team: &Team) {
 }
 
 fn second_handle(a: &Sym<u8>) {
-    Sym::clone(a); //~ E0599
+    Sym::clone(a); //~ E0277
 }
 
 fn name_copied_elsewhere(a: &Sym<u8>) {
-    SymCell::clone(&a[0]); //~ E0599
+    SymCell::clone(&a[0]); //~ E0277
 }
 
 fn atomic_of_the_wrong_size(a: &Sym<u8>) {
