@@ -10,6 +10,7 @@ use std::fs;
 const TOOLS: &[Tool] = &[
     LIBFABRIC_HEADERS,
     on_path("git", &["git"]),
+    on_path("mpicc.mpich", &["mpich", "libmpich-dev"]),
     on_path("shellcheck", &["shellcheck"]),
 ];
 
@@ -49,8 +50,10 @@ fn clippy() -> Result<()> {
 fn c_warnings(files: &[String]) -> Result<()> {
     let is_checked = |file: &&String| file.ends_with(".c") && !file.starts_with("tests/");
     for file in files.iter().filter(is_checked) {
+        // Debian's MPICH declares the calls of ULFM, and its Open MPI does not.
+        let uses_mpi = fs::read_to_string(root().join(file))?.contains("<mpi.h>");
         process::run(
-            command("cc")
+            command(if uses_mpi { "mpicc.mpich" } else { "cc" })
                 .args(["-O2", "-std=gnu11", "-Wall", "-Wextra", "-Werror"])
                 .args(["-Icrates/farside-capi/include", "-S", "-o/dev/null", file]),
         )?;
