@@ -152,7 +152,7 @@ impl Runtime {
             .allocator
             .block(start)
             .or_else(|why| not_a_block(address, why))?;
-        let (serial, old) = (old.serial, old.range());
+        let (block, old) = (old, old.range());
         let call = Call::new(Kind::Reallocate, Call::digest(start as u64), size as u64);
         self.finish_barrier(None, call)?;
 
@@ -162,7 +162,9 @@ impl Runtime {
             .flatten();
         if let Some(resized) = &new {
             self.release(&heap, resized.end..old.end)?;
-        } else if let Some(moved) = heap.allocate(size, GRAIN, serial) {
+        } else if heap.affords(size)
+            && let Some(moved) = heap.allocator.allocate_successor(block, size)
+        {
             let target = self.space.heap().start + moved.start;
             // SAFETY: both blocks are live and distinct, and no peer uses them between the rounds.
             unsafe {

@@ -31,6 +31,9 @@ impl Block {
     }
 }
 
+/// By start, the greatest length of each block that is now shorter.
+pub type Peaks = BTreeMap<usize, usize>;
+
 /// Best fit among the gaps, and otherwise the top of the heap.
 #[derive(Clone, Debug)]
 pub struct Allocator {
@@ -41,6 +44,7 @@ pub struct Allocator {
     blocks: BTreeMap<usize, (usize, u64)>,
     /// The free ranges below `top` as (length, start), none adjacent to another.
     gaps: BTreeSet<(usize, usize)>,
+    peaks: Peaks,
 }
 
 impl Allocator {
@@ -51,12 +55,20 @@ impl Allocator {
             in_use: 0,
             blocks: BTreeMap::new(),
             gaps: BTreeSet::new(),
+            peaks: Peaks::new(),
         }
     }
 
     /// The allocator that has exactly these blocks, which are in order and don't overlap.
-    pub fn with_blocks(capacity: usize, blocks: impl IntoIterator<Item = Block>) -> Self {
-        let mut allocator = Self::new(capacity);
+    pub fn with_blocks(
+        capacity: usize,
+        blocks: impl IntoIterator<Item = Block>,
+        peaks: Peaks,
+    ) -> Self {
+        let mut allocator = Self {
+            peaks,
+            ..Self::new(capacity)
+        };
         for block in blocks {
             allocator.take(allocator.top..capacity, block.range());
             allocator
@@ -70,6 +82,10 @@ impl Allocator {
         self.blocks
             .iter()
             .map(|(&start, &(len, serial))| Block { start, len, serial })
+    }
+
+    pub fn peaks(&self) -> &Peaks {
+        &self.peaks
     }
 
     /// The end of the highest block.
@@ -90,14 +106,55 @@ impl Allocator {
             let end = start.checked_add(len).filter(|&end| end <= free.end)?;
             Some((free, start..end))
         };
-        let gaps = self
-            .gaps
-            .range((len, 0)..)
-            .map(|&(len, start)| start..start + len);
-        let (free, block) = gaps.chain(Some(self.top..self.capacity)).find_map(fit)?;
+        let (free, block) = self.free_ranges(len).find_map(fit)?;
         self.take(free, block.clone());
         self.blocks.insert(block.start, (len, serial));
         Some(block)
+    }
+
+    /// Allocates the place to which `old` moves as it grows to `size` bytes.
+    ///
+    /// A replacement is given each block's present place with the size that it first asked for. So
+    /// while there is room, no move makes a block's peak length cover another block.
+    pub fn allocate_successor(&mut self, old: Block, size: usize) -> Option<Range<usize>> {
+        let len = size.checked_next_multiple_of(GRAIN)?;
+        let peak = self.peak_of(old.range()).max(len);
+        let fit = |free: Range<usize>| {
+            let before = self.peaks.range(..free.start);
+            let others = before.filter(|&(&start, _)| start != old.start);
+            let start = others.fold(free.start, |end, (start, peak)| end.max(start + peak));
+            (start.checked_add(peak)? <= free.end).then(|| (free, start..start + len))
+        };
+        let place = self.free_ranges(peak).find_map(fit);
+        let block = match place {
+            Some((free, block)) => {
+                self.take(free, block.clone());
+                self.blocks.insert(block.start, (len, old.serial));
+                block
+            }
+            None => self.allocate(size, GRAIN, old.serial)?,
+        };
+        self.note_peak(block.clone(), peak);
+        Some(block)
+    }
+
+    /// The gaps of at least `len` bytes, smallest first, and then the top.
+    #[inline(always)]
+    fn free_ranges(&self, len: usize) -> impl Iterator<Item = Range<usize>> + use<'_> {
+        let gaps = self.gaps.range((len, 0)..);
+        gaps.map(|&(len, start)| start..start + len)
+            .chain(Some(self.top..self.capacity))
+    }
+
+    fn peak_of(&self, block: Range<usize>) -> usize {
+        self.peaks.get(&block.start).copied().unwrap_or(block.len())
+    }
+
+    fn note_peak(&mut self, block: Range<usize>, peak: usize) {
+        match peak > block.len() {
+            true => self.peaks.insert(block.start, peak),
+            false => self.peaks.remove(&block.start),
+        };
     }
 
     /// Frees the block that starts at `start`, and returns its extent.
@@ -106,6 +163,7 @@ impl Allocator {
             .blocks
             .remove(&start)
             .ok_or_else(|| self.classify(start))?;
+        self.peaks.remove(&start);
         self.give_back(start..start + len);
         Ok(start..start + len)
     }
@@ -136,6 +194,7 @@ impl Allocator {
         if end < block.end {
             self.give_back(end..block.end);
         }
+        self.note_peak(block.start..end, self.peak_of(block.clone()));
         Some(block.start..end)
     }
 
@@ -219,7 +278,7 @@ mod tests {
             heap.in_use,
             heap.blocks().map(|block| block.len).sum::<usize>()
         );
-        let rebuilt = Allocator::with_blocks(CAPACITY, heap.blocks());
+        let rebuilt = Allocator::with_blocks(CAPACITY, heap.blocks(), heap.peaks.clone());
         assert_eq!(format!("{rebuilt:?}"), format!("{heap:?}"));
     }
 
@@ -254,6 +313,19 @@ mod tests {
                 prop_assert_eq!(heap.free(block.start), Ok(block));
             }
             prop_assert_eq!(heap.allocate(CAPACITY, 8, 0), Some(0..CAPACITY));
+        }
+    }
+
+    #[test]
+    fn a_move_keeps_clear_of_peaks_until_the_heap_is_full() {
+        for (size, start) in [(128, 4160), (CAPACITY - 4096, 128)] {
+            let mut heap = Allocator::new(CAPACITY);
+            heap.allocate(64, 8, 1);
+            let shrunk = heap.allocate(4096, 8, 2).unwrap();
+            heap.resize(shrunk, 64);
+            let moved = heap.allocate_successor(heap.block(0).unwrap(), size);
+            assert_eq!(moved, Some(start..start + size));
+            assert_tiled(&heap);
         }
     }
 

@@ -4,7 +4,7 @@ use super::{Budget, Heap};
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
 use crate::runtime::Runtime;
-use farside_proto::allocator::{Allocator, Block, NotABlock};
+use farside_proto::allocator::{Allocator, Block, NotABlock, Peaks};
 use farside_proto::repair::HeapRecords;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,7 @@ struct Records {
     allocations: u64,
     refusals: Vec<u64>,
     blocks: Vec<Block>,
+    peaks: Peaks,
 }
 
 impl Heap {
@@ -48,6 +49,7 @@ impl Runtime {
             allocations: heap.allocations,
             refusals: heap.refusals.clone(),
             blocks: heap.allocator.blocks().collect(),
+            peaks: heap.allocator.peaks().clone(),
         };
         Ok(HeapRecords {
             operations: heap.operations,
@@ -76,7 +78,8 @@ impl Runtime {
                     .map(|&block| (block.serial, block))
                     .collect();
             }
-            heap.allocator = Allocator::with_blocks(records.budget.capacity(), records.blocks);
+            heap.allocator =
+                Allocator::with_blocks(records.budget.capacity(), records.blocks, records.peaks);
             (heap.budget, heap.refusals) = (records.budget, records.refusals);
             (heap.allocations, heap.operations) = (records.allocations, *operations);
         }
