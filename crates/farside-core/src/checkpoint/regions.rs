@@ -296,9 +296,26 @@ impl Regions {
         self.named
             .retain(|name, named| has_lasted(named.address) && !plan.expired.contains(name));
         self.unclaimed.clear();
-        for ((saved, offset), step) in contents.regions().zip(&plan.moves) {
-            // SAFETY: the part holds the region, and only this PE writes the part.
-            let data = unsafe { &(&*part)[offset as usize..][..saved.bytes as usize] };
+        let steps = || {
+            let regions = contents.regions().zip(&plan.moves);
+            regions.map(|((saved, offset), step)| {
+                // SAFETY: the part holds the region, and only this PE writes the part.
+                let data = unsafe { &(&*part)[offset as usize..][..saved.bytes as usize] };
+                (saved, data, step)
+            })
+        };
+        // A crash finds each PE's names at a different stage of their moves, and the program's
+        // saved pointers lead to the old places. The names come second, so that they win a clash.
+        for (saved, data, step) in steps().filter(|_| runtime.era() > 0) {
+            let named = self.named.get(&saved.name);
+            if let Move::Depends(origin) = *step
+                && named.is_some_and(|named| named.address != origin)
+            {
+                // SAFETY: the data came from there, and the layout is as it was then.
+                unsafe { copy_nonoverlapping(data.as_ptr(), origin as *mut u8, data.len()) };
+            }
+        }
+        for (saved, data, step) in steps() {
             let origin = match *step {
                 Move::Wait => {
                     self.unclaimed.insert(saved.name.clone(), data.to_vec());
