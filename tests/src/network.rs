@@ -14,6 +14,7 @@
 //! ```
 
 use crate::{Job, Outcome, TempDir, scratch};
+use rustix::process::{Pid, Signal, kill_process};
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
@@ -83,14 +84,29 @@ impl Host {
 
     /// The names of the processes on this host, daemons included.
     pub fn processes(&self) -> Vec<String> {
+        let all = self.named_processes().into_iter();
+        all.map(|(_, name)| name).collect()
+    }
+
+    /// Sends `signal` to the processes on this host whose names are `chosen`, and counts them.
+    pub fn signal(&self, signal: Signal, chosen: impl Fn(&str) -> bool) -> usize {
+        let all = self.named_processes().into_iter();
+        all.filter(|(pid, name)| chosen(name) && kill_process(*pid, signal).is_ok())
+            .count()
+    }
+
+    fn named_processes(&self) -> Vec<(Pid, String)> {
         let namespace = |process: &Path| fs::read_link(process.join("ns/net")).ok();
         let keeper = Path::new("/proc").join(self.keeper.id().to_string());
         let ours = namespace(&keeper);
         let all = fs::read_dir("/proc").expect("/proc is mounted").flatten();
         all.map(|entry| entry.path())
             .filter(|process| *process != keeper && namespace(process) == ours)
-            .filter_map(|process| fs::read_to_string(process.join("comm")).ok())
-            .map(|name| name.trim_end().to_owned())
+            .filter_map(|process| {
+                let pid = Pid::from_raw(process.file_name()?.to_str()?.parse().ok()?)?;
+                let name = fs::read_to_string(process.join("comm")).ok()?;
+                Some((pid, name.trim_end().to_owned()))
+            })
             .collect()
     }
 

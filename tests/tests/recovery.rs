@@ -4,5 +4,7 @@
 mod campaign;
 #[path = "recovery/examples.rs"]
 mod examples;
+#[path = "recovery/outages.rs"]
+mod outages;
 #[path = "recovery/scenarios.rs"]
 mod scenarios;

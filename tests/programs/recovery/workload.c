@@ -1,5 +1,6 @@
-/* workload STEPS MICROSECONDS: a resilient run that uses every kind of call, and pauses so long at
- * each step. Its printed digest depends on every value that any PE has seen, but not on the pause. */
+/* workload STEPS MICROSECONDS [REMARK]: a resilient run that uses every kind of call, and pauses so
+ * long at each step. Its printed digest depends on every value that any PE has seen, but not on the
+ * pause. PE 0 makes the remark after each checkpoint. */
 #include "common.h"
 
 #include <stdint.h>
@@ -76,20 +77,21 @@ static void reorganize(void) {
     shmem_free(temporary);
 }
 
-static void body(void *unused) {
-    (void)unused;
+static void body(void *remark) {
     while (state.step < steps) {
         const size_t words = state.step % 4 ? 16 : WORDS;
         transfer(words), combine(words), reorganize();
         usleep((useconds_t)pause_time);
-        if (++state.step % STEPS_PER_CHECKPOINT == 0) shmemx_checkpoint();
+        if (++state.step % STEPS_PER_CHECKPOINT != 0) continue;
+        shmemx_checkpoint();
+        if (remark && me == 0) fprintf(stderr, "%s\n", (const char *)remark);
     }
     shmem_uint64_fcollect(SHMEM_TEAM_WORLD, digests, &state.digest, 1);
 }
 
 int main(int argc, char **argv) {
     shmem_init();
-    CHECK(argc == 3);
+    CHECK(argc >= 3);
     me = shmem_my_pe(), npes = shmem_n_pes();
     steps = atol(argv[1]), pause_time = atol(argv[2]);
     field = shmem_calloc(WORDS, 8), inbox = shmem_malloc(WORDS * 8), digests = shmem_malloc(npes * 8);
@@ -97,7 +99,7 @@ int main(int argc, char **argv) {
     state.digest = (uint64_t)me;
     shmemx_protect("state", &state, sizeof state);
     shmemx_protect("field", field, WORDS * 8);
-    shmemx_run_resilient(body, NULL);
+    shmemx_run_resilient(body, argv[3]);
     state.digest = 0;
     absorb_all(digests, (size_t)npes);
     printf("%016lx\n", (unsigned long)state.digest);
