@@ -153,6 +153,43 @@ static void blanks(void) {
     if (me > 1) CHECK(shmem_team_my_pe(last) == me - 1 && sum_over(last, me) == 5);
 }
 
+/* A shrink removes the blanks, whether or not it also has a crash to repair. */
+static void shrinks_after_blanks(void) {
+    const int was = start(breaking);
+    lose(1);
+    await_error();
+    CHECK(shmemx_ftblank() == 0 && shmemx_ftshrink() == 0 && shmem_n_pes() == 3);
+    CHECK(shmem_my_pe() == was - (was > 1) && sum_over(SHMEM_TEAM_WORLD, was) == 5);
+    lose(0);
+    await_error();
+    CHECK(shmemx_ftblank() == 0);
+    lose(1);
+    await_error();
+    CHECK(shmemx_ftshrink() == 0 && shmem_n_pes() == 1 && !shmemx_pe_crashed(0));
+}
+
+static void (*forbidden)(void);
+
+static void overreach(int npes, int *pes) {
+    note(npes, pes);
+    forbidden();
+}
+
+static void calls_in_the_handler(void (*call)(void)) {
+    forbidden = call;
+    start(overreach);
+    lose(1);
+    pause();
+}
+
+static void agree(void) { shmemx_ft_barrier_all(); }
+
+static void handler_agrees(void) { calls_in_the_handler(agree); }
+
+static void handler_meets(void) { calls_in_the_handler(shmem_barrier_all); }
+
+static void handler_finalizes(void) { calls_in_the_handler(shmem_finalize); }
+
 /* PEs 0 and 1, the root and its heir, die at odd moments while the others keep agreeing. */
 static void agrees(void) {
     const int me = start(reporting);
@@ -180,6 +217,8 @@ int main(int argc, char **argv) {
         {"breaks", breaks},   {"reports", reports},   {"waits_for_the_dead", waits_for_the_dead},
         {"aborts", aborts},   {"shrinks", shrinks},   {"one_is_unprepared", one_is_unprepared},
         {"blanks", blanks},   {"agrees", agrees},     {"dies_in_finalize", dies_in_finalize},
+        {"shrinks_after_blanks", shrinks_after_blanks}, {"handler_agrees", handler_agrees},
+        {"handler_meets", handler_meets},               {"handler_finalizes", handler_finalizes},
     };
     return run_scenario(all, argv[argc - 1]);
 }

@@ -121,7 +121,16 @@ static void rolls_back_after_losing(int victim) {
 
 static void rolls_back(void) { rolls_back_after_losing(2); }
 
-static void loses_everyone(void) { rolls_back_after_losing(-1); }
+static void die_too(int npes, int *pes) {
+    note(npes, pes);
+    raise(SIGKILL);
+}
+
+static void loses_everyone(void) {
+    /* Otherwise the first death could take a PE out of the body before its own. */
+    if (!is_replacement()) shmemx_register_crash_handler(die_too);
+    rolls_back_after_losing(-1);
+}
 
 static void first_phase(void *unused) {
     (void)unused;
@@ -154,6 +163,76 @@ static void crashes_after_the_run(void) {
     shmem_barrier_all();
 }
 
+/* Only the survivors reallocate and free. The replacement fills each block to its first size. */
+static void follows_any_history(void) {
+    enum { BLOCKS = 40 };
+    shmemx_register_crash_handler(breaking);
+    shmem_init();
+    long *blocks[BLOCKS];
+    char is_freed[BLOCKS] = {0};
+    unsigned dice = 1;
+    for (int i = 0; i < BLOCKS; i++) {
+        const int words = 1 + rand_r(&dice) % 800;
+        blocks[i] = shmem_malloc(words * sizeof(long));
+        for (int word = 0; word < words; word++) blocks[i][word] = i;
+    }
+    for (int turn = 0; turn < 200; turn++) {
+        const int i = rand_r(&dice) % BLOCKS, words = rand_r(&dice) % 12 ? 1 + rand_r(&dice) % 800 : 0;
+        if (!is_freed[i] && !is_replacement()) blocks[i] = shmem_realloc(blocks[i], words * sizeof(long));
+        is_freed[i] |= words == 0;
+    }
+    if (!is_replacement()) lose(2), await_error();
+    CHECK(shmemx_ftreplace() == 0);
+    for (int i = 0; i < BLOCKS; i++) CHECK(is_freed[i] || shmem_long_g(blocks[i], 2) == i);
+}
+
+static long *spare;
+
+static void swap_buffers(void *unused) {
+    (void)unused;
+    while (state.step < 6) {
+        shmem_barrier_all();
+        long *const next = spare;
+        *next = shmem_long_g(state.block, (shmem_my_pe() + 1) % 4) + 1;
+        spare = state.block, state.block = next;
+        shmemx_protect("current", state.block, sizeof(long));
+        if (state.step == 3 && shmem_my_pe() == 1 && !is_replacement()) raise(SIGKILL);
+        if (++state.step % 3 == 0) shmemx_checkpoint();
+    }
+}
+
+static void moves_a_name(void) {
+    shmem_init();
+    state.block = shmem_calloc(1, sizeof(long)), spare = shmem_calloc(1, sizeof(long));
+    shmemx_protect("state", &state, sizeof state);
+    shmemx_protect("spare", &spare, sizeof spare);
+    shmemx_protect("current", state.block, sizeof(long));
+    shmemx_run_resilient(swap_buffers, NULL);
+    CHECK(*state.block == 6);
+}
+
+static void dawdle(int npes, int *pes) {
+    breaking(npes, pes);
+    usleep(300000);
+}
+
+/* PE 1 dies after its body, and so after it has told the others that it knows of no crash. */
+static void await_replacement(void *unused) {
+    (void)unused;
+    const int me = shmem_my_pe();
+    if (me == 1 && !is_replacement()) ualarm(200000, 0);
+    if (me == 1 && is_replacement()) shmem_long_p(&direct, 1, 0);
+    if (me == 0) shmem_long_wait_until(&direct, SHMEM_CMP_EQ, 1), state.total = direct;
+}
+
+static void has_a_slow_handler(void) {
+    shmemx_register_crash_handler(dawdle);
+    shmem_init();
+    shmemx_protect("state", &state, sizeof state);
+    shmemx_run_resilient(await_replacement, NULL);
+    CHECK(state.total == (shmem_my_pe() == 0));
+}
+
 int main(int argc, char **argv) {
     static const struct scenario all[] = {
         {"catches_up", catches_up},
@@ -163,6 +242,9 @@ int main(int argc, char **argv) {
         {"loses_everyone", loses_everyone},
         {"has_two_phases", has_two_phases},
         {"crashes_after_the_run", crashes_after_the_run},
+        {"has_a_slow_handler", has_a_slow_handler},
+        {"follows_any_history", follows_any_history},
+        {"moves_a_name", moves_a_name},
     };
     return run_scenario(all, argv[argc - 1]);
 }

@@ -78,6 +78,23 @@ fn blanks_are_left_out_of_operations_and_collectives() {
 }
 
 #[test]
+fn shrinking_removes_blanks() {
+    assert_finishes("handlers", "shrinks_after_blanks", &[0]);
+}
+
+#[test]
+fn a_handler_that_would_wait_for_ever_is_told_so() {
+    for scenario in ["handler_agrees", "handler_meets", "handler_finalizes"] {
+        assert_ends("handlers", scenario, 1, "a crash handler can't wait");
+    }
+}
+
+#[test]
+fn a_body_that_was_broken_runs_again_however_slow_the_handler() {
+    assert_finishes("replacements", "has_a_slow_handler", &[0, 1, 2, 3]);
+}
+
+#[test]
 fn survivors_agree_while_the_root_dies() {
     assert_finishes("handlers", "agrees", &[0, 1]);
 }
@@ -90,6 +107,16 @@ fn finalization_outlives_a_death_inside_it() {
 #[test]
 fn a_replacement_catches_up_and_disturbs_nobody() {
     assert_finishes("replacements", "catches_up", &[0, 1, 2, 3]);
+}
+
+#[test]
+fn a_replacement_gets_its_blocks_after_any_reallocations() {
+    assert_finishes("replacements", "follows_any_history", &[0, 1, 2, 3]);
+}
+
+#[test]
+fn saved_pointers_find_their_data_after_a_name_has_moved() {
+    assert_finishes("replacements", "moves_a_name", &[0, 1, 2, 3]);
 }
 
 #[test]

@@ -26,6 +26,12 @@ impl Runtime {
 
     #[inline]
     pub(super) fn agree(&'static self) -> Result<u32> {
+        if status::is_troubled() {
+            status::refuse_in_handler()?;
+            // A handler that is still running may have broken this PE's waits. Its death must count,
+            // even if the dead PE had come this far.
+            drop(self.news());
+        }
         let deaths = match link::current() {
             Some(link) => {
                 self.listen()?;

@@ -18,22 +18,24 @@ impl Runtime {
         if self.is_catching_up() && matches!(repair, Repair::Shrink | Repair::Blank) {
             return Ok(());
         }
-        let _alert = self.alert(true);
-        let deaths = if self.is_catching_up() {
+        let _alert = self.alert(true)?;
+        let mut deaths = if self.is_catching_up() {
             repair = self.repair_to_join();
             self.join()?
         } else {
             self.agree()?
         };
+        let has_blanks = self.world().size() < self.n_pes();
+        if deaths == 0 && has_blanks && repair == Repair::Shrink {
+            deaths = self.next_era(repair)?;
+        }
         self.repair_agreed(repair, deaths)
     }
 
     /// The rest of a repair, after the survivors have agreed on `deaths`.
     pub(super) fn repair_agreed(&'static self, repair: Repair, mut deaths: u32) -> Result<()> {
         while deaths > 0 {
-            self.leave_era(repair)?;
-            self.enter_era(self.era() + 1)?;
-            deaths = self.confirm_era()?;
+            deaths = self.next_era(repair)?;
         }
         crate::active::resume(self)?;
         let _news = self.news();
@@ -45,9 +47,16 @@ impl Runtime {
         Ok(())
     }
 
+    /// Gives the deaths that are agreed on in the new era.
+    fn next_era(&'static self, repair: Repair) -> Result<u32> {
+        self.leave_era(repair)?;
+        self.enter_era(self.era() + 1)?;
+        self.confirm_era()
+    }
+
     /// For a replacement, in its initialization. It goes on to catch up, while the survivors wait.
     pub(super) fn enter_as_replacement(&'static self) -> Result<()> {
-        let _alert = self.alert(true);
+        let _alert = self.alert(true)?;
         let mut era = self.process.header().era.load(Acquire);
         while !self.enter_era(era)? {
             self.agree()?;
@@ -171,7 +180,7 @@ impl Runtime {
                  the others by shmemx_ftreplace or shmemx_run_resilient",
             );
         }
-        let _alert = self.alert(false);
+        let _alert = self.alert(false)?;
         match steps() {
             Err(error) if matches!(*error, Error::Crashed) => {
                 self.await_survivors(Repair::Finalize)?;

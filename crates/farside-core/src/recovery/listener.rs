@@ -112,17 +112,18 @@ impl Runtime {
     }
 
     /// `repairs` says that the caller deals with any crash, so that it needs no handler.
-    pub(super) fn alert(&self, repairs: bool) -> Alert<'_> {
+    pub(super) fn alert(&self, repairs: bool) -> Result<Alert<'_>> {
+        status::refuse_in_handler()?;
         let mut news = self.news();
         news.breakers += 1;
         news.repairers += u32::from(repairs);
         if status::deaths() > 0 {
             break_waits();
         }
-        Alert {
+        Ok(Alert {
             recovery: &self.recovery,
             repairs,
-        }
+        })
     }
 
     pub(super) fn news(&self) -> MutexGuard<'_, News> {

@@ -73,7 +73,7 @@ impl Runtime {
         if RUNNING.swap(true, SeqCst) {
             return Error::argument("a resilient run is already in progress on this PE");
         }
-        let (alert, was_recording) = (self.alert(true), self.results.pause());
+        let (alert, was_recording) = (self.alert(true)?, self.results.pause());
         let outcome = self.run_until_done(body);
         RUNNING.store(false, SeqCst);
         self.results.resume(was_recording);

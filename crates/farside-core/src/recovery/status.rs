@@ -125,6 +125,17 @@ pub(super) fn become_listener() {
     IS_LISTENER.set(true);
 }
 
+/// No death counts until its handler has returned, so one that waited for that would never end.
+pub(super) fn refuse_in_handler() -> Result<()> {
+    match IS_LISTENER.get() {
+        true => Error::argument(
+            "a crash handler can't wait for other PEs: end it with shmemx_crash_handler_abort, \
+             _break or _report, and make this call afterwards",
+        ),
+        false => Ok(()),
+    }
+}
+
 #[inline(always)]
 pub(crate) fn is_troubled() -> bool {
     TROUBLE.load(Relaxed) != 0
@@ -179,6 +190,7 @@ pub(crate) fn interruption(blocker: &Blocker) -> Option<Result<()>> {
         Blocker::Network(_) | Blocker::Collective | Blocker::Survivors | Blocker::Launcher => None,
         Blocker::Variable(_) if is_catching_up() => Some(Ok(())),
         _ if is_broken() => Some(Err(Error::Crashed.into())),
+        Blocker::Member(_) | Blocker::Lock { .. } if IS_LISTENER.get() => Some(refuse_in_handler()),
         Blocker::Member(pe) | Blocker::Lock { holder: Some(pe) } if fate(pe) == Fate::Dead => {
             // The handler may have broken the waits since the look above.
             let error = if is_broken() {

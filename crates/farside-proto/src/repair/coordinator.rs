@@ -425,7 +425,7 @@ impl Coordinator {
             pe.died_deaf = false;
             let (standing, card) = match mem::replace(&mut pe.state, State::Running) {
                 State::Ready { card, .. } => return (Standing::Member, card),
-                State::Gone(standing) => (standing, Vec::new()),
+                State::Gone(standing) if repair != Repair::Shrink => (standing, Vec::new()),
                 _ => (fate, Vec::new()),
             };
             pe.state = State::Gone(standing);
