@@ -134,7 +134,8 @@ impl Geometry {
     fn new(seats: usize) -> Self {
         let positions = (size_of::<Door>() + seats).next_multiple_of(128);
         let rings = (positions + 2 * seats * size_of::<AtomicU32>()).next_multiple_of(page_size());
-        let share = BUDGET.min(ROOM / seats - rings) / (2 * seats);
+        let room = ROOM / seats / page_size() * page_size();
+        let share = BUDGET.min(room - rings) / (2 * seats);
         let ring = (1 << share.ilog2()).clamp(ring::SMALLEST, LARGEST_RING);
         Self {
             positions,
