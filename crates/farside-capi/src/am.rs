@@ -85,11 +85,10 @@ pub unsafe extern "C" fn farside_am_request(
     bytes: usize,
     pe: c_int,
 ) {
-    // SAFETY: the crate's contract.
     routine.perform(|runtime| {
-        runtime.request(runtime.check_pe(pe)?, &unsafe {
-            message(id, start, bytes)?
-        })
+        // SAFETY: the crate's contract.
+        let message = unsafe { message(id, start, bytes)? };
+        runtime.request(runtime.check_pe(pe)?, &message)
     });
 }
 

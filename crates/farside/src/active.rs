@@ -78,8 +78,11 @@ mod private {
 /// ```
 pub struct Handler<'w, T: ?Sized> {
     number: u16,
-    marker: PhantomData<(&'w (), fn(&T))>,
+    marker: Marker<'w, T>,
 }
+
+/// Ties a handler to its world, and to the type of its messages.
+type Marker<'w, T> = PhantomData<(&'w (), fn(&T))>;
 
 /// Names a function that every PE has [registered](World::reply_handler) for replies.
 pub struct ReplyHandler<T: ?Sized> {
