@@ -11,6 +11,8 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 pub type Handle = usize;
 
 const INDEX_BITS: u32 = 32;
+/// Above the index in a scratch object's handle.
+const SCRATCH: Handle = 1 << (INDEX_BITS - 1);
 const FIRST_SEGMENT: usize = 64;
 
 /// Counts the table's insertions, from 1.
@@ -67,16 +69,26 @@ impl<T: Sync> Table<T> {
     }
 
     fn index_of(handle: Handle) -> usize {
-        (handle & ((1 << INDEX_BITS) - 1)) >> 1
+        (handle & (SCRATCH - 1)) >> 1
     }
 
     /// Gives a handle whose lowest bit is `odd`, and which no predefined handle equals.
     pub fn insert(&self, value: T, odd: bool) -> Handle {
+        self.insert_marked(value, odd.into())
+    }
+
+    /// For an object whose serial number a [`restore`](Self::restore) will give out again. Its
+    /// handle differs from that of any real one, so it stays stale.
+    pub fn insert_scratch(&self, value: T, odd: bool) -> Handle {
+        self.insert_marked(value, SCRATCH | usize::from(odd))
+    }
+
+    fn insert_marked(&self, value: T, marks: Handle) -> Handle {
         let mut ledger = self.ledger();
         let index = ledger.free.pop().unwrap_or(ledger.used);
         ledger.used = ledger.used.max(index + 1);
         ledger.serial = ledger.serial.checked_add(1).unwrap_or(1);
-        let handle = (ledger.serial as usize) << INDEX_BITS | index << 1 | usize::from(odd);
+        let handle = (ledger.serial as usize) << INDEX_BITS | index << 1 | marks;
         self.fill(handle, value);
         handle
     }

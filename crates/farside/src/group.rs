@@ -30,7 +30,9 @@ impl Context {
     /// overlapping groups in an order that their common members share.
     #[track_caller]
     pub fn create_group(&self, set: &Set) -> Result<Option<Group>> {
-        let made = Call::to("create_group").run(|runtime| runtime.create_group(&set.0));
+        let call = Call::to("create_group");
+        call.check_no_handler()?;
+        let made = call.run(|runtime| runtime.create_group(&set.0));
         made.map(Group::from_handle)
     }
 }

@@ -181,15 +181,22 @@ impl World {
             ));
         }
         // Even an empty array has a block, to be named by.
-        let (address, serial) = self.collective(call, |runtime, _| {
+        let (address, known) = self.collective(call, |runtime, _| {
             let address = runtime.allocate(1, bytes.max(1), alignment, true)?;
-            Ok((address, serial_at(runtime, staging::name_of(address))))
+            Ok((address, runtime.block_around(address)))
         })?;
         if address == 0 {
             let cause = format!("the symmetric heap has no room for {len} of {element}");
             return Err(Error::new(ErrorKind::OutOfMemory, call, cause));
         }
-        let block = Block { address };
+        // A replacement's request is compared with nobody's, and gets its predecessor's block.
+        if known.is_some_and(|known| known.len < bytes) || !address.is_multiple_of(alignment) {
+            call.fail(format!(
+                "this replacement asks for {len} of {element}, which do not fit the array that its \
+                 PE allocated here the first time"
+            ));
+        }
+        let (block, serial) = (Block { address }, known.map(|known| known.serial));
         let mut ledger = ledger();
         ledger.held.insert(block.name(), serial);
         ledger.dropped.remove(&block.name());

@@ -30,6 +30,17 @@ pub struct Team {
     pub(crate) is_reducing: Cell<bool>,
 }
 
+impl Call {
+    /// A handler runs inside other calls, perhaps a collective on the same team.
+    #[inline(always)]
+    pub(crate) fn check_no_handler(self) -> Result<()> {
+        match farside_core::active::is_in_handler() {
+            true => self.invalid("a handler must not call a collective"),
+            false => Ok(()),
+        }
+    }
+}
+
 impl Team {
     /// Takes charge of a handle, which no other `Team` may have.
     pub(crate) fn from_handle(handle: Handle) -> Self {
@@ -49,6 +60,7 @@ impl Team {
         if self.is_reducing.get() {
             call.fail("a reduction's function called a collective on the same team");
         }
+        call.check_no_handler()?;
         call.run(|runtime| body(runtime, self.core(runtime)?))
     }
 

@@ -231,12 +231,12 @@ impl Runtime {
         Ok(self
             .objects
             .teams
-            .insert(Team::new(self.process, plan, members, block), false))
+            .insert_scratch(Team::new(self.process, plan, members, block), false))
     }
 
     pub(super) fn recreate_context(&self, team: Handle, is_odd: bool) -> Handle {
         let known = self.objects.repeat(CONTEXTS);
-        known.unwrap_or_else(|| self.objects.contexts.insert(team, is_odd))
+        known.unwrap_or_else(|| self.objects.contexts.insert_scratch(team, is_odd))
     }
 
     /// For a replacement that is joining.

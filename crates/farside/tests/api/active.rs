@@ -1,8 +1,8 @@
 use crate::{everywhere, ring};
 use farside::ErrorKind;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 #[test]
 fn requests_from_several_threads_are_answered() {
@@ -33,6 +33,33 @@ fn requests_from_several_threads_are_answered() {
         assert_eq!(too_large.kind(), ErrorKind::InvalidArgument);
         world.barrier()?;
         assert!(!world.poll_messages()?);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_handler_is_refused_a_collective_before_it_joins_one() {
+    farside::test::run(2, |world| {
+        let (team, set) = (Arc::new(Mutex::new(world.duplicate()?)), world.set()?);
+        let kept = team.clone();
+        let handler = world.handler(move |_, _: &u8| {
+            let team = kept.lock().unwrap();
+            for refusal in [team.sync().err(), team.create_group(&set).err()] {
+                assert!(
+                    refusal
+                        .unwrap()
+                        .to_string()
+                        .contains("not call a collective")
+                );
+            }
+            Ok(())
+        })?;
+        if world.my_pe() == 0 {
+            handler.request(&0, 1)?;
+            world.quiet_messages()?;
+        }
+        world.barrier()?;
+        assert_eq!(team.lock().unwrap().collect_values(1u8)?, [1, 1]);
         Ok(())
     });
 }

@@ -12,6 +12,15 @@ fn crash_if(world: &World, victim: usize) {
     }
 }
 
+fn replace_pe_1(world: &World) -> Result<()> {
+    if farside::incarnation() == 1 {
+        world.ft_barrier()?;
+        crash_if(world, 1);
+        assert_eq!(world.ft_barrier()?, 1);
+    }
+    world.repair(Repair::Replace)
+}
+
 fn jobs() -> [Job; 2] {
     [Job::new(4), Job::new(4).flag("--virtual-nodes=2")]
 }
@@ -175,5 +184,28 @@ fn a_rollback_restores_the_state_and_touches_nothing_else() {
             0 => world.barrier(),
             _ => Err(farside::Error::other("no input")),
         })
+    });
+}
+
+#[test]
+fn a_replacement_gets_no_array_that_overlaps_another() {
+    Job::new(2).fails_with("do not fit the array", |world| {
+        farside::set_crash_handler(|_| OnCrash::Break)?;
+        let len = [8, 1000][farside::incarnation() - 1];
+        let _arrays = (world.alloc::<u64>(len)?, world.alloc::<u64>(8)?);
+        replace_pe_1(world)
+    });
+}
+
+#[test]
+fn a_replacements_scratch_team_is_never_taken_for_a_later_one() {
+    run(2, |world| {
+        farside::set_crash_handler(|_| OnCrash::Break)?;
+        let scratch = Some(world.duplicate()?).filter(|_| farside::incarnation() > 1);
+        replace_pe_1(world)?;
+        let team = world.duplicate()?;
+        drop(scratch);
+        assert_eq!(team.reduce_value(1, Sum)?, 2);
+        Ok(())
     });
 }
