@@ -1,5 +1,5 @@
 //! Farside built for aarch64, with its PEs under qemu-user. The emulator keeps the host's memory
-//! ordering, so that is left to the models in `tests/loom`.
+//! ordering, so that is left to the models in `farside-loom`.
 #![cfg(not(target_arch = "aarch64"))]
 
 use farside_tests::{Job, conda, requires, root, scratch, source, target_dir};

@@ -260,3 +260,12 @@ fn killed_pes_change_nothing_in_the_output() {
     assert!([read(&folder, "d"), read(&folder, "p")] == expected);
     assert_eq!(names(&folder), ["d", "p"]);
 }
+
+#[test]
+fn the_launcher_finds_it_outside_the_path() {
+    let job = Job::new("farside-apsp", 2).env("PATH", "/usr/bin:/bin");
+    let outcome = job.args(["--rmat", "2"]).run();
+    outcome
+        .assert_status(0)
+        .assert_stdout_contains("vertices 4,");
+}

@@ -31,7 +31,8 @@ pub struct Program {
 impl Program {
     pub fn find(command: &[OsString], variables: &Variables) -> Result<Self, Error> {
         let name = command.first().ok_or(Error::new("no program was given"))?;
-        let path = search(name, variables.get(OsStr::new("PATH"))).ok_or_else(|| {
+        let path = search(name, variables.get(OsStr::new("PATH")));
+        let path = path.or_else(|| installed(name)).ok_or_else(|| {
             let name = name.display();
             let text = format!("cannot run {name}: not found in PATH or the current folder");
             Error::with_status(NOT_FOUND, text)
@@ -105,6 +106,11 @@ pub fn search(name: &OsStr, folders: Option<&OsString>) -> Option<PathBuf> {
     };
     let executable = files().find(|path| access(path, Access::EXEC_OK).is_ok());
     executable.or_else(|| files().next())
+}
+
+/// A program beside this command, such as `farside-apsp` in an installation that is not in `PATH`.
+fn installed(name: &OsStr) -> Option<PathBuf> {
+    Some(env::current_exe().ok()?.with_file_name(name)).filter(|path| path.is_file())
 }
 
 fn c_string(text: &OsStr) -> Result<CString, Error> {

@@ -132,11 +132,15 @@ int main(void)
     shmem_clear_cache_inv();
     me = shmem_my_pe();
     next = (me + 1) % 8;
-    CHECK(shmem_n_pes() == 8 && old_and_new[0] == 0);
+    CHECK(shmem_npes() == 8 && old_and_new[0] == 0);
     sets_and_groups();
     teams();
     atomics();
     transfers();
+    static int flag;
+    shmem_p(&flag, me + 1, next);
+    shmem_wait_int(&flag, 0);
+    CHECK(flag == (me + 7) % 8 + 1);
     shmem_finalize();
     printf("PE %d passed\n", me);
     return 0;

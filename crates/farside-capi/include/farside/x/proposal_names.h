@@ -11,6 +11,8 @@
 #define shmem_iputmem shmemx_iputmem
 #define shmem_igetmem shmemx_igetmem
 #define shmem_alltoallv shmemx_alltoallv
+#define shmem_wait_int shmem_int_wait
+#define shmem_npes shmem_n_pes
 
 /* Teams. */
 
