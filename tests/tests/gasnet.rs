@@ -214,6 +214,41 @@ fn an_exit_reaches_the_other_nodes_as_sigquit() {
 }
 
 #[test]
+fn an_exit_waits_for_the_output_and_the_status_of_slower_nodes() {
+    let program = build("endings", "SEQ").compile();
+    for (pes, hosts) in [(2, 1), (3, 2)] {
+        for (way, status, output) in [
+            ("usage", 2, "usage\n"),
+            ("late-output", 0, "result\n"),
+            ("early-failure", 3, ""),
+            ("late-failure", 3, ""),
+        ] {
+            let outcome = job(&program, pes, hosts).arg(way).run();
+            outcome.assert_status(status).assert_stdout(output);
+        }
+    }
+}
+
+#[test]
+fn a_terminating_signal_reaches_the_client_as_sigquit() {
+    let program = build("endings", "SEQ").compile();
+    let run = |way| program.job(1).arg(way).run();
+    run("terminated")
+        .assert_status(9)
+        .assert_stdout("told to quit\n");
+    run("terminated-unaware")
+        .assert_status(143)
+        .assert_stdout("");
+}
+
+#[test]
+fn a_reduction_advances_during_a_barrier() {
+    let program = build("endings", "SEQ").compile();
+    passes(job(&program, 4, 1).arg("reduce"));
+    passes(job(&program, 3, 2).arg("reduce"));
+}
+
+#[test]
 fn a_client_survives_a_node_that_dies_in_a_flood() {
     let program = build("crashes", "SEQ").compile();
     for (way, hosts) in [

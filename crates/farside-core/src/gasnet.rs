@@ -4,6 +4,7 @@
 mod barrier;
 mod collective;
 mod exchange;
+mod farewell;
 mod handles;
 mod messages;
 mod private;
@@ -15,6 +16,7 @@ mod vis;
 
 pub use barrier::{Name, Outcome};
 pub use collective::{Collective, Fold, Pattern, Syncs};
+pub use farewell::{bid_farewell, expect_farewells, is_leaving};
 pub use farside_sys::peer_memory::Direction;
 pub use handles::{Implicit, Pending};
 pub use messages::{Category, Long, Patience};
@@ -41,6 +43,7 @@ enum Internal {
     Offer,
     Pull,
     Piece,
+    Farewell,
 }
 
 pub struct Gasnet {

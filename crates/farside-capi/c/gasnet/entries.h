@@ -43,6 +43,7 @@ int farside_gasnet_segments(const char *routine, gasnet_seginfo_t *table, int co
 int farside_gasnet_node_info(const char *routine, gasnet_nodeinfo_t *table, int count);
 void farside_gasnet_set_polite(const char *routine, bool polite);
 bool farside_gasnet_is_ending(void);
+int farside_gasnet_farewell(int status);
 void farside_gasnet_on_loss(const char *routine, gasnetx_loss_callback_t callback, void *context);
 bool farside_gasnet_is_lost(const char *routine, gasnet_node_t node);
 int farside_gasnet_take_error(void);

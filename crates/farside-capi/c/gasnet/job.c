@@ -5,29 +5,55 @@
 
 struct farside_gasnet_table farside_gasnet_table;
 
-static volatile sig_atomic_t has_called_exit;
+static volatile sig_atomic_t has_called_exit, is_terminated;
 
-/* A client that catches SIGQUIT is promised one when another node ends the job. */
-static void tell_client(void) {
+static void raise_unblocked(int number) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    raise(number);
+}
+
+static bool has_default_action(int number) {
     struct sigaction action;
-    if (has_called_exit || !farside_gasnet_is_ending() || sigaction(SIGQUIT, NULL, &action) != 0 ||
-        action.sa_handler == SIG_DFL)
-        return;
-    sigset_t quit;
-    sigemptyset(&quit);
-    sigaddset(&quit, SIGQUIT);
-    pthread_sigmask(SIG_UNBLOCK, &quit, NULL);
-    raise(SIGQUIT);
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL;
+}
+
+static void tell_client(void) {
+    if (!has_called_exit && !is_terminated && !has_default_action(SIGQUIT)) {
+        is_terminated = 1;
+        raise_unblocked(SIGQUIT);
+    }
+}
+
+/* A client that catches SIGQUIT is promised one when another node ends the job, */
+static void on_exit_of_process(void) {
+    if (farside_gasnet_is_ending())
+        tell_client();
+}
+
+/* and when a signal does. */
+static void on_termination(int number) {
+    tell_client();
+    signal(number, SIG_DFL);
+    raise_unblocked(number);
 }
 
 int farside_gasnet_start(const char *routine) {
+    static const int terminations[] = {SIGHUP, SIGINT, SIGTERM};
     const int status = farside_gasnet_init(routine, &farside_gasnet_table);
-    return status == GASNET_OK && atexit(tell_client) != 0 ? GASNET_ERR_RESOURCE : status;
+    if (status != GASNET_OK)
+        return status;
+    for (size_t i = 0; i < sizeof terminations / sizeof *terminations; i++)
+        if (has_default_action(terminations[i]))
+            sigaction(terminations[i], &(struct sigaction){.sa_handler = on_termination}, NULL);
+    return atexit(on_exit_of_process) == 0 ? GASNET_OK : GASNET_ERR_RESOURCE;
 }
 
 void farside_gasnet_exit(const char *routine, int status) {
     has_called_exit = 1;
-    farside_global_exit(routine, status);
+    farside_global_exit(routine, is_terminated ? status : farside_gasnet_farewell(status));
     __builtin_unreachable();
 }
 

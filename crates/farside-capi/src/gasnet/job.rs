@@ -37,8 +37,18 @@ pub extern "C" fn farside_gasnet_init(routine: Routine, table: &'static Table) -
         return refuse("gasnet_init", Status::NotInit, "it has been called already");
     }
     gasnet::register_table(table);
+    routine.check(gasnet::expect_farewells());
     routine.check(lifecycle::initialize());
     Status::Ok
+}
+
+/// Gives the status with which to end the job, once the other nodes have had time to get here.
+#[unsafe(no_mangle)]
+pub extern "C" fn farside_gasnet_farewell(status: c_int) -> c_int {
+    match IS_INITIALIZED.load(Relaxed) {
+        true => gasnet::bid_farewell(status as u8).into(),
+        false => status,
+    }
 }
 
 /// Gives each entry an index: its own, or the highest that is free.

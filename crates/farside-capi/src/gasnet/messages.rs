@@ -4,7 +4,7 @@ use super::Status;
 use crate::am::{delivery, payload};
 use crate::boundary::{Out, Routine};
 use farside_core::active::{self, Delivery, Message, numbers};
-use farside_core::gasnet::{Category, Long, Patience};
+use farside_core::gasnet::{self, Category, Long, Patience};
 use farside_core::{Error, Result};
 
 /// Its real type depends on the messages that it is sent.
@@ -35,6 +35,9 @@ macro_rules! call {
 
 pub fn register(index: u8, handler: ClientHandler) -> Result<()> {
     active::register(index.into(), move |delivery| {
+        if gasnet::is_leaving() {
+            return Ok(());
+        }
         let token = std::ptr::from_mut(delivery);
         // SAFETY: the client sends each handler the messages that fit its type. The arguments are
         // copied before the handler can use its token.

@@ -4,6 +4,7 @@
 //! smaller teams, the names are merged along a dissemination barrier.
 
 use super::collective::{BARRIER, Plan};
+use super::exchange::has_folds;
 use super::team::Serial;
 use super::{Gasnet, Party, Team};
 use crate::active::{self, Post};
@@ -80,6 +81,8 @@ struct Showing<'a> {
     /// The members before this rank have arrived, with this name between them.
     next: u32,
     name: Name,
+    /// The wait has stopped for a reduction, which a member may need before it arrives.
+    is_paused: bool,
 }
 
 impl Showing<'_> {
@@ -99,7 +102,8 @@ impl Condition for Showing<'_> {
                     .word(self.seat(self.next), self.round)
                     .load(Acquire);
                 if (word ^ u64::from(self.round) << NAME_BITS) >> NAME_BITS != 0 {
-                    return false;
+                    self.is_paused = has_folds();
+                    return self.is_paused;
                 }
                 self.name = self.name.merge(Name::decode(word));
             }
@@ -209,12 +213,17 @@ impl Gasnet {
             round,
             next: 0,
             name,
+            is_paused: false,
         };
         if blocks {
             self.runtime.waiter.wait(&mut showing)?;
+            while std::mem::take(&mut showing.is_paused) {
+                self.run_folds()?;
+                self.runtime.waiter.wait(&mut showing)?;
+            }
         } else {
             self.poll()?;
-            if !showing.is_met() {
+            if !showing.is_met() || showing.is_paused {
                 return self.refuse_after_crash().map(|()| false);
             }
         }

@@ -19,6 +19,11 @@ const LONGEST_SENT: usize = 8 << 10;
 /// Whether any operation waits for a reduction function, which no handler may call.
 static HAS_FOLDS: AtomicBool = AtomicBool::new(false);
 
+#[inline(always)]
+pub(super) fn has_folds() -> bool {
+    HAS_FOLDS.load(Relaxed)
+}
+
 /// The channel in two halves, the serial number, the phase, the sender and the receiver.
 type Key = [u32; 6];
 
@@ -369,7 +374,7 @@ impl Gasnet {
 
     #[inline(always)]
     pub(super) fn run_folds(&self) -> Result<()> {
-        if HAS_FOLDS.load(Relaxed) {
+        if has_folds() {
             self.run_due_folds()
         } else {
             Ok(())
@@ -433,7 +438,7 @@ impl Gasnet {
         let outcome = (|| loop {
             let what = "the other nodes to call the same collective or barrier";
             self.runtime
-                .await_messages(what, || has_any_ended() || HAS_FOLDS.load(Relaxed))?;
+                .await_messages(what, || has_any_ended() || has_folds())?;
             self.run_folds()?;
             if has_any_ended() {
                 return Ok(());
