@@ -43,10 +43,10 @@ impl Span {
     }
 
     unsafe fn bytes<'a>(self) -> &'a [u8] {
-        // SAFETY: passed on from the caller.
         if self.len == 0 {
             &[]
         } else {
+            // SAFETY: passed on from the caller.
             unsafe { std::slice::from_raw_parts(self.start as _, self.len) }
         }
     }
