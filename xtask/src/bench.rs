@@ -13,6 +13,7 @@ mod overlap;
 mod recovery;
 mod routines;
 mod rust;
+mod tags;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
@@ -31,6 +32,7 @@ const SECTIONS: &[Section] = &[
     apsp::SECTION,
     recovery::SECTION,
     checkpoint::SECTION,
+    tags::SECTION,
 ];
 
 struct Section {

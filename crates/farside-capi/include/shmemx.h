@@ -9,6 +9,7 @@
 #include "farside/x/groups.h"
 #include "farside/x/proposals.h"
 #include "farside/x/recovery.h"
+#include "farside/x/tags.h"
 #include "farside/x/requests.h"
 
 #endif

@@ -19,5 +19,6 @@ mod requests;
 mod sets;
 mod setup;
 mod synchronization;
+mod tags;
 mod teams;
 mod transfers;

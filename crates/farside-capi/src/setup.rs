@@ -110,6 +110,9 @@ pub extern "C" fn farside_ptr(
 ) -> *mut u8 {
     routine.run(|runtime| {
         let pe = runtime.team(team)?.and_then(|team| team.pe_at(pe));
+        if pe.is_some_and(|pe| pe != runtime.identity()) {
+            farside_core::tags::refuse_one_sided()?;
+        }
         Ok(pe
             .and_then(|pe| runtime.pointer(address, pe))
             .unwrap_or_default())

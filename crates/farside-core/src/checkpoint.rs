@@ -108,6 +108,15 @@ impl Runtime {
         unsafe { locked(&REGIONS).name(self, name, address, bytes) }.or_else(Error::argument)
     }
 
+    /// The named memory, checked, with its addresses.
+    pub(crate) fn protected(
+        &self,
+    ) -> Result<Vec<(farside_proto::checkpoint::format::Region, usize)>> {
+        let regions = locked(&REGIONS);
+        let described = regions.describe(self).or_else(Error::argument)?;
+        Ok(described.into_iter().zip(regions.addresses()).collect())
+    }
+
     /// Collective. Completes all traffic, and saves the named memory on every PE or on none.
     pub fn checkpoint(&self) -> Result<()> {
         if self.is_catching_up() || self.awaited_phase().is_some() {
@@ -182,6 +191,7 @@ impl Runtime {
         kind: Kind,
         body: impl FnOnce(&mut Session) -> Result<T>,
     ) -> Result<T> {
+        self.refuse_locally("a collective checkpoint or rollback")?;
         let process = self.process;
         if !process.is_supervised() && process.pes > 1 {
             return Error::argument(

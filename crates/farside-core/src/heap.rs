@@ -217,7 +217,7 @@ impl Runtime {
 
     #[inline(always)]
     fn arrive_early(&self, call: Call, allowed: bool) -> Result<Option<Round<'_>>> {
-        let round = (allowed && self.world().span.is_none())
+        let round = (allowed && self.world().span.is_none() && !crate::tags::is_logging())
             .then(|| self.waiter.arrive(&self.world().mailbox, call));
         despite_crash(round.transpose())
     }

@@ -34,6 +34,7 @@ mod settings;
 mod space;
 mod split;
 mod stall;
+pub mod tags;
 mod team;
 mod wait;
 mod watch;

@@ -68,6 +68,7 @@ pub fn initialize() -> Result<&'static Runtime> {
     let mut depth = locked(&DEPTH);
     if *depth == 0 {
         let process = adopting_threads(Process::join)?;
+        crate::tags::prepare(process);
         recovery::prepare(process);
         enter_phase(process, Phase::Running)?;
         let runtime = match created() {
@@ -78,6 +79,7 @@ pub fn initialize() -> Result<&'static Runtime> {
                 RUNTIME.get_or_init(|| runtime)
             }
         };
+        runtime.start_tags()?;
         runtime.open_fast_path();
         runtime.introduce();
         ACTIVE.store(std::ptr::from_ref(runtime).cast_mut(), Release);
@@ -117,6 +119,7 @@ pub unsafe fn finalize() -> Result<()> {
     FINALIZE_AT_EXIT.store(false, Relaxed);
     // SAFETY: passed on from the caller.
     unsafe { runtime.destroy_objects()? };
+    runtime.close_tags();
     runtime.close()?;
     enter_phase(runtime.process, Phase::Finalized)
 }
@@ -149,7 +152,8 @@ pub(crate) fn finalize_at_exit() -> Result<()> {
 
 /// Across nodes a PE's memory leaves with it, so one that has not finalized waits for the others.
 pub(crate) fn leave_network_at_exit() -> Result<()> {
-    if let Some(runtime) = link::current().and_then(|_| active_at_exit()) {
+    let is_needed = link::current().is_some() || crate::tags::is_logging();
+    if let Some(runtime) = is_needed.then(active_at_exit).flatten() {
         runtime.part_despite_crashes(|| {
             runtime.last_barrier(Kind::Exit)?;
             runtime.close_network()

@@ -104,6 +104,7 @@ enum Home<'a> {
 impl Runtime {
     #[inline(always)]
     fn locate_lock(&self, address: usize) -> Result<Place> {
+        crate::tags::refuse_one_sided()?;
         self.space
             .locate_word("lock", address, size_of::<Counters>(), Access::Write)
     }

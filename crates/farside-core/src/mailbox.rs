@@ -125,7 +125,8 @@ impl Mailbox {
     /// Gives the mailbox up. Its first member allocated it, and reuses it once all have left.
     pub fn leave(&self, arena: &Arena) {
         // One in the directory stays there until the era ends.
-        if self.header().entry.key() != [0; 3] {
+        // Under local recovery a replacement would leave a second time.
+        if self.header().entry.key() != [0; 3] || crate::tags::is_logging() {
             return;
         }
         let departures = &self.header().departures;

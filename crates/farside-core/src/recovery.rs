@@ -80,6 +80,13 @@ pub(crate) fn prepare(process: &Process) {
     }
 }
 
+/// For local recovery, which reads the notices itself. No handler runs, and nothing catches up.
+pub(crate) fn leave_crashes_to_caller(process: &Process) {
+    status::start_listening();
+    status::finish_catching_up();
+    process.seat().listens.store(true, Release);
+}
+
 impl Runtime {
     /// The last step of an initialization, in which a replacement enters the job.
     pub(crate) fn start_recovery(&'static self) -> Result<()> {

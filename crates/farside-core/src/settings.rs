@@ -33,6 +33,7 @@ pub(crate) struct Settings {
     pub inline: bool,
     pub vector_bits: u32,
     pub replay_size: u64,
+    pub log_size: u64,
     pub network: farside_net::Options,
 }
 
@@ -128,6 +129,12 @@ const TABLE: &[Setting] = &[
         default: Some("1M"),
         help: "How much of its first collectives' results a PE keeps for its replacement",
         apply: |to, text| set(&mut to.replay_size, bytes(text)?.min(LARGEST_REPLAY)),
+    },
+    Setting {
+        name: "FARSIDE_LOG_SIZE",
+        default: Some("1G"),
+        help: "Under --recover local, the log that a PE may hold before it waits for a checkpoint",
+        apply: |to, text| set(&mut to.log_size, bytes(text)?),
     },
     Setting {
         name: "FARSIDE_LIBFABRIC",

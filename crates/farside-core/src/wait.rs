@@ -59,6 +59,10 @@ pub enum Blocker {
     Receiver(u32),
     /// What only a handler of this PE can bring about.
     Messages(&'static str),
+    /// A PE, to send a message with this tag.
+    Sender(u32, String),
+    /// Something else about tags, in words.
+    Tag(String),
     /// The other survivors, to reach a fault-tolerant barrier or a repair.
     Survivors,
     /// A thread of this PE that runs a non-blocking collective, and that a crash interrupts itself.
@@ -94,6 +98,8 @@ impl fmt::Display for Blocker {
             Self::Survivors => write!(f, "every living PE to make the same recovery call"),
             Self::Collective => write!(f, "a non-blocking collective to end"),
             Self::Launcher => write!(f, "the launcher"),
+            Self::Sender(pe, tag) => write!(f, "PE {pe} to send the tag {tag}"),
+            Self::Tag(what) => write!(f, "{what}"),
             Self::Receiver(pe) => write!(f, "PE {pe} to handle its active messages"),
             Self::Messages(what) => write!(f, "{what}"),
             Self::Variable(comparison) => write!(f, "any PE to make {comparison}"),

@@ -58,7 +58,7 @@ fn plan(
     pes: usize,
     signal_mask: SignalSet,
 ) -> Result<Plan, Error> {
-    let program = Program::find(&options.command, &program::variables(&options.exports))?;
+    let program = Program::find(&options.command, &program::variables(options))?;
     let bindings = placement::bind(topology, pes, options.cpus_per_pe, options.bind_to);
     if options.report_bindings {
         placement::report((0..).zip(&bindings), None);
@@ -71,6 +71,7 @@ fn plan(
         has_terminal: File::open("/dev/tty").is_ok(),
         signal_mask,
         kills: options.kills.clone(),
+        recovers_locally: options.recover.is_some(),
         checkpoint_dir: options.claimed_dir.clone(),
     })
 }

@@ -47,6 +47,10 @@ pub struct Options {
     #[arg(value_parser = OsStringValueParser::new().try_map(std::path::absolute))]
     pub(crate) checkpoint_dir: Option<PathBuf>,
 
+    /// Replace a crashed PE while the others carry on, and feed it from their logs
+    #[arg(long, value_name = "HOW", conflicts_with = "checkpoint_dir")]
+    pub(crate) recover: Option<Recover>,
+
     /// The remote shell that starts nodes [default: $FARSIDE_RSH, or ssh]
     #[arg(long, value_name = "COMMAND")]
     pub(crate) rsh: Option<String>,
@@ -104,6 +108,12 @@ pub(crate) enum BindTo {
     Numa,
     /// Nothing
     None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Recover {
+    /// Only the PE that crashed goes back, to its own last checkpoint
+    Local,
 }
 
 /// The argument of `-x`.

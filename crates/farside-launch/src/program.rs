@@ -74,9 +74,9 @@ impl Program {
 }
 
 /// The launcher's environment, as the PEs are to have it.
-pub fn variables(exports: &[Export]) -> Variables {
+pub fn variables(options: &crate::Options) -> Variables {
     let mut variables: BTreeMap<_, _> = env::vars_os().collect();
-    for Export { name, value } in exports {
+    for Export { name, value } in &options.exports {
         if let Some(value) = value {
             variables.insert(name.clone(), value.clone());
         } else if !variables.contains_key(name) {
@@ -88,6 +88,11 @@ pub fn variables(exports: &[Export]) -> Variables {
     for name in [farside_sys::job::TICKET_VARIABLE, PE_VARIABLE, PES_VARIABLE] {
         variables.remove(OsStr::new(name));
     }
+    let recovery = farside_sys::job::RECOVERY_VARIABLE;
+    match options.recover {
+        Some(_) => variables.insert(recovery.into(), "local".into()),
+        None => variables.remove(OsStr::new(recovery)),
+    };
     variables
 }
 

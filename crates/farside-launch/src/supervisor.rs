@@ -53,6 +53,7 @@ pub struct Plan {
     pub signal_mask: SignalSet,
     /// On one machine only.
     pub kills: Vec<Kill>,
+    pub recovers_locally: bool,
     pub checkpoint_dir: Option<Directory>,
 }
 
@@ -72,7 +73,8 @@ impl From<Error> for Abort {
 pub fn run(plan: &Plan, launcher: relay::Receiver) -> u8 {
     let pes: Vec<u32> = (0..plan.job_pes).collect();
     let node = Node::create(&pes).cannot("create the job's shared memory");
-    let director = Director::new(vec![0; pes.len()], &[], &plan.kills);
+    let director =
+        Director::new(vec![0; pes.len()], &[], &plan.kills).local_if(plan.recovers_locally);
     let authority = Authority::Own(Box::new(director));
     let outcome = node
         .map_err(Abort::from)

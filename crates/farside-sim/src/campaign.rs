@@ -1,5 +1,6 @@
 //! Random jobs with random faults. A seed fixes the job, the faults and every delay.
 
+use crate::logging::Logging;
 use crate::protocol::Fault;
 use crate::repairing::{Blunder, Job, Program, Repairing};
 use crate::simulator::{self, Partition, Plan, Tally, Time};
@@ -9,11 +10,12 @@ use fastrand::Rng;
 
 const LEASE: Time = 150;
 
-/// Runs both protocols. An error says how to see the run again.
+/// Runs every protocol. An error says how to see the run again.
 pub fn run(seed: u64, traces: bool) -> Result<(Voting, Repairing), String> {
     let blame = |error| format!("seed {seed}, {error}\n`cargo sim replay {seed}` shows the run");
     let (voting, _) = vote(seed, traces).map_err(blame)?;
     let (repairing, _) = repair(seed, traces).map_err(blame)?;
+    recover_locally(seed, traces).map_err(blame)?;
     Ok((voting, repairing))
 }
 
@@ -59,6 +61,19 @@ pub fn repair(seed: u64, traces: bool) -> Result<(Repairing, Tally), String> {
     let mut repairing = Repairing::new(job);
     let tally = simulator::run(&mut repairing, &plan)?;
     Ok((repairing, tally))
+}
+
+/// A job of up to 6 PEs under local recovery, whose streams keep their order.
+pub fn recover_locally(seed: u64, traces: bool) -> Result<Logging, String> {
+    let mut random = Rng::with_seed(seed);
+    let pes = random.u32(1..=6);
+    let mut logging = Logging::new(pes, random.u32(1..=8));
+    let plan = Plan {
+        reorders: false,
+        partitions: Vec::new(),
+        ..plan(&mut random, pes, pes, traces)
+    };
+    simulator::run(&mut logging, &plan).map(|_| logging)
 }
 
 fn plan(random: &mut Rng, pes: u32, hosts: u32, traces: bool) -> Plan {

@@ -7,6 +7,7 @@ pub mod bounds;
 pub mod campaign;
 pub mod checker;
 mod ledger;
+pub mod logging;
 pub mod protocol;
 pub mod repairing;
 pub mod scaling;

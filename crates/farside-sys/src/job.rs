@@ -12,6 +12,9 @@ use std::{fmt, io};
 /// The environment variable that carries a [`Ticket`].
 pub const TICKET_VARIABLE: &str = "FARSIDE_TICKET";
 
+/// The environment variable that carries the value of `oshrun --recover`.
+pub const RECOVERY_VARIABLE: &str = "FARSIDE_RECOVERY";
+
 /// The most PEs that one node can hold.
 pub const MAX_PES_PER_NODE: u32 = 4096;
 

@@ -22,6 +22,7 @@ pub mod peer_memory;
 pub mod process;
 pub mod roster;
 pub mod source;
+pub mod streams;
 pub mod strided;
 mod succession;
 pub mod threads;

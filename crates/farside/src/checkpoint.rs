@@ -169,7 +169,7 @@ tuple!(A 0, B 1, C 2, D 3, E 4);
 tuple!(A 0, B 1, C 2, D 3, E 4, F 5);
 
 /// The names that the core has for a state's memory. Dropping this takes them away.
-struct Protection {
+pub(crate) struct Protection {
     runtime: &'static Runtime,
     names: Vec<String>,
 }
@@ -177,7 +177,7 @@ struct Protection {
 impl Protection {
     /// # Safety
     /// The program must not use `state` until the result is dropped.
-    unsafe fn of(
+    pub unsafe fn of(
         state: &mut (impl State + ?Sized),
         runtime: &'static Runtime,
     ) -> farside_core::Result<Self> {

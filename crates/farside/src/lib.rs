@@ -36,6 +36,8 @@
 //! | Allocate or lock within a team | [`TeamArray`], [`TeamLock`] |
 //! | Make a team without the other PEs | [`Set`], [`Group`] |
 //! | Survive crashes | [`World::run_resilient`], or [`set_crash_handler`] and [`World::repair`] |
+//! | Pass messages by name, and recover one PE alone | [`Tag`], [`World::checkpoint_local`] |
+//! | Build a runtime on acknowledged messages | [`messages`] |
 //! | Run a `#[test]` on several PEs | The module `test`, under the feature of that name |
 //!
 //! # Collective calls
@@ -68,6 +70,7 @@ mod heap;
 mod loan;
 mod locality;
 mod lock;
+pub mod messages;
 pub mod op;
 mod proposals;
 mod recovery;
@@ -78,6 +81,7 @@ mod set;
 mod split;
 mod staging;
 mod sym;
+mod tags;
 mod team;
 mod team_memory;
 #[cfg(feature = "test")]
@@ -102,6 +106,7 @@ pub use request::{Request, Requests};
 pub use scope::Scope;
 pub use set::Set;
 pub use sym::{Sym, SymCell, SymSlice, SymVar};
+pub use tags::{Subscription, Tag};
 pub use team::Team;
 pub use team_memory::{HeapUsage, TeamArray, TeamLock, TeamLockGuard};
 pub use transfer::{Signal, Strides};

@@ -7,9 +7,11 @@ mod api {
     mod collectives;
     mod groups;
     mod memory;
+    mod messages;
     mod mistakes;
     mod proposals;
     mod recovery;
+    mod tags;
     mod transfers;
 }
 

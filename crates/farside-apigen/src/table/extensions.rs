@@ -10,6 +10,7 @@ mod groups;
 mod proposals;
 mod recovery;
 mod requests;
+mod tags;
 
 use crate::model::Extension;
 
@@ -24,6 +25,7 @@ pub fn all() -> Vec<Extension> {
         groups::extension(),
         proposals::extension(),
         recovery::extension(),
+        tags::extension(),
         requests::extension(),
     ]
 }

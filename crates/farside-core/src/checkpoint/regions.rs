@@ -173,6 +173,11 @@ impl Regions {
         })
     }
 
+    /// In the order of the names.
+    pub fn addresses(&self) -> impl Iterator<Item = usize> {
+        self.named.values().map(|named| named.address)
+    }
+
     /// The regions for a new checkpoint, in the order of their names.
     pub fn describe(&self, runtime: &Runtime) -> Share<Vec<Region>> {
         self.check_claimed()?;

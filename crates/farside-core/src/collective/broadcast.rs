@@ -98,6 +98,11 @@ impl Runtime {
             to_root,
         };
         match self.spanning(team, call) {
+            // SAFETY: the buffers are checked.
+            _ if crate::tags::is_logging() => unsafe {
+                let source = (source, bytes * usize::from(is_root));
+                self.logged_broadcast(team, call, receives.then_some(dest), source)?
+            },
             Some(spanning) => spanning.broadcast(root, job)?,
             None => self.broadcast_on_node(&team.mailbox, call, root, job)?,
         }

@@ -80,6 +80,10 @@ impl Runtime {
     ) -> Result<usize> {
         let buffers = self.buffers(dest, 0, source, bytes)?;
         let call = Call::new(kind, team.signature().into(), bytes as u64);
+        if crate::tags::is_logging() {
+            // SAFETY: `source` is checked.
+            return unsafe { self.logged_concatenation(team, call, (dest, room), (source, bytes)) };
+        }
         let capacity = team.mailbox.capacity();
         if let Some(spanning) = self.spanning(team, call) {
             return spanning.concatenate(
@@ -206,6 +210,10 @@ impl Runtime {
         );
         let [dest, source] = [buffers.dest, buffers.source]
             .map(|place| self.space.own(Place::decode(place)) as usize);
+        if crate::tags::is_logging() {
+            // SAFETY: the buffers are checked.
+            return unsafe { self.logged_alltoall(team, call, [dest, source], whole) };
+        }
         if let Some(spanning) = self.spanning(team, call) {
             return spanning.alltoall(buffers, pattern);
         }

@@ -14,6 +14,7 @@ mod span;
 mod varied;
 
 pub use kernel::{Combine, Number, Operator};
+pub(crate) use reduce::Arithmetic;
 pub use reduce::{Fold, Reduction};
 pub(crate) use span::Span;
 pub use varied::Slices;
@@ -99,6 +100,9 @@ impl Runtime {
 
     #[inline(always)]
     pub(crate) fn meet(&self, team: &Team, call: Call) -> Result<()> {
+        if crate::tags::is_logging() {
+            return self.logged_gather(team, call, &[]).map(drop);
+        }
         match self.spanning(team, call) {
             Some(spanning) => spanning.meet(),
             None => self.waiter.meet(&team.mailbox, call),
@@ -112,8 +116,15 @@ impl Runtime {
         call: Call,
         value: T,
     ) -> Result<Vec<T>> {
-        if let Some(spanning) = self.spanning(team, call) {
-            let all = spanning.gather(bytemuck::bytes_of(&value))?;
+        let mine = bytemuck::bytes_of(&value);
+        let all = match crate::tags::is_logging() {
+            true => Some(self.logged_gather(team, call, mine)?),
+            false => self
+                .spanning(team, call)
+                .map(|it| it.gather(mine))
+                .transpose()?,
+        };
+        if let Some(all) = all {
             return Ok(all
                 .chunks_exact(size_of::<T>())
                 .map(bytemuck::pod_read_unaligned)

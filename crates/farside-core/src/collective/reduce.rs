@@ -91,6 +91,12 @@ impl Runtime {
         // SAFETY: the buffers are checked, and the caller vouches for `combine`.
         self.recorded(Kind::Reduce, bytes, dest, || unsafe {
             match self.spanning(team, call) {
+                _ if crate::tags::is_logging() => self.logged_reduction(
+                    team,
+                    call,
+                    [dest, source, bytes],
+                    (arithmetic, how.fold),
+                )?,
                 Some(spanning) => spanning.reduce(buffers, bytes, arithmetic, how.fold)?,
                 None => {
                     self.reduce_on_node(&team.mailbox, call, buffers, bytes, arithmetic, how.fold)?
@@ -146,7 +152,7 @@ pub(super) fn share(bytes: usize, rank: u32, size: u32) -> Range<usize> {
 
 /// An operator on elements of one type.
 #[derive(Clone, Copy)]
-pub(super) struct Arithmetic {
+pub(crate) struct Arithmetic {
     combine: Combine,
     width: usize,
 }

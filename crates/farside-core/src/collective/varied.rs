@@ -58,6 +58,7 @@ impl Runtime {
                 "dest and source overlap, but an alltoallv can't work in place",
             );
         }
+        self.refuse_locally("an alltoallv")?;
         let call = Call::new(Kind::Alltoallv, 0, width as u64);
         self.recorded(Kind::Alltoallv, written.len(), written.start, || {
             if let Some(spanning) = self.spanning(team, call) {

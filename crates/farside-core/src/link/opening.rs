@@ -57,6 +57,29 @@ fn refusal(cluster: &Cluster, error: farside_net::Error) -> Error {
     Error::Start(format!("on node {node}: {error}"))
 }
 
+fn card(process: &Process, network: &Network, budget: Budget) -> Vec<u8> {
+    let image = process.image.digest();
+    [
+        bytemuck::bytes_of(&Greeting { image, budget }),
+        network.card(),
+    ]
+    .concat()
+}
+
+impl Link {
+    pub fn card(&self, budget: Budget) -> Vec<u8> {
+        card(self.process, &self.network, budget)
+    }
+
+    /// Takes in the replacement of an abandoned PE, within the era.
+    pub fn readmit(&self, pe: u32, card: &[u8]) -> Result<()> {
+        let address = card.get(size_of::<Greeting>()..).unwrap_or_default();
+        let admitted = self.network.readmit(pe as usize, address);
+        self.restart_canvass();
+        admitted.map_err(|error| refusal(self.cluster, error).into())
+    }
+}
+
 impl Opening {
     /// `None` in a job of one node.
     pub fn new(
@@ -97,6 +120,7 @@ impl Opening {
         let network = adopting_threads(|| unsafe { Network::open(config) });
         let network = network.map_err(|error| refusal(cluster, error))?;
         control::serve(&network, process);
+        crate::tags::serve(&network);
         crate::active::attach(&network, process.pes);
         crate::gasnet::prepare_network(&network);
         let segments = space
@@ -113,12 +137,7 @@ impl Opening {
     }
 
     pub fn card(&self, budget: Budget) -> Vec<u8> {
-        let image = self.process.image.digest();
-        [
-            bytemuck::bytes_of(&Greeting { image, budget }),
-            self.network.card(),
-        ]
-        .concat()
+        card(self.process, &self.network, budget)
     }
 
     /// Takes every PE's card, which is empty for the dead, and gives the budget that all can keep.

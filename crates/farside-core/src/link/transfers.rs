@@ -64,6 +64,7 @@ impl Runtime {
         pe: u32,
         body: impl FnOnce(&Network, Address, &dyn Wait) -> farside_net::Result<T>,
     ) -> Result<T> {
+        crate::tags::refuse_one_sided()?;
         let outcome = match current() {
             Some(link) if !self.space.is_neighbour(pe) => link
                 .call(&self.waiter, |network, wait| {

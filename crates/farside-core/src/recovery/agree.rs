@@ -26,6 +26,9 @@ impl Runtime {
 
     #[inline]
     pub(super) fn agree(&'static self) -> Result<u32> {
+        if crate::tags::is_logging() {
+            return self.barrier(self.world()).map(|()| 0);
+        }
         if status::is_troubled() {
             status::refuse_in_handler()?;
             // A handler that is still running may have broken this PE's waits. Its death must count,

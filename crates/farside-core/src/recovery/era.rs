@@ -180,6 +180,9 @@ impl Runtime {
                  the others by shmemx_ftreplace or shmemx_run_resilient",
             );
         }
+        if crate::tags::is_logging() {
+            return self.part_locally();
+        }
         let _alert = self.alert(false)?;
         match steps() {
             Err(error) if matches!(*error, Error::Crashed) => {

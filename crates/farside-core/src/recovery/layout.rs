@@ -55,6 +55,11 @@ impl Runtime {
         })
     }
 
+    /// For a local checkpoint. As at any rollback but an era's first, teams that exist stay.
+    pub(crate) fn restore_own_layout(&self, saved: &[u8]) -> Result<()> {
+        self.adopt_layout(Layout::decode(saved)?, 2)
+    }
+
     pub(super) fn adopt_layout(&self, layout: Layout, rollbacks: u32) -> Result<()> {
         self.adopt_heap_records(Some(&layout.heap))?;
         self.set_team_blocks(layout.team_blocks)?;

@@ -115,7 +115,7 @@ impl Results {
         self.pause();
     }
 
-    pub(super) fn close(&self) {
+    pub fn close(&self) {
         self.mode.store(CLOSED, Relaxed);
         locked(&self.state).journal = Vec::new();
     }

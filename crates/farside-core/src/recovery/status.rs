@@ -191,7 +191,9 @@ pub(crate) fn interruption(blocker: &Blocker) -> Option<Result<()>> {
         Blocker::Variable(_) if is_catching_up() => Some(Ok(())),
         _ if is_broken() => Some(Err(Error::Crashed.into())),
         Blocker::Member(_) | Blocker::Lock { .. } if IS_LISTENER.get() => Some(refuse_in_handler()),
-        Blocker::Member(pe) | Blocker::Lock { holder: Some(pe) } if fate(pe) == Fate::Dead => {
+        Blocker::Member(pe) | Blocker::Sender(pe, _) | Blocker::Lock { holder: Some(pe) }
+            if fate(pe) == Fate::Dead =>
+        {
             // The handler may have broken the waits since the look above.
             let error = if is_broken() {
                 Error::Crashed
@@ -207,6 +209,9 @@ pub(crate) fn interruption(blocker: &Blocker) -> Option<Result<()>> {
 /// The network has lost `pe`. Waits until the handler has run for it, and says whether it has.
 #[cold]
 pub(crate) fn await_verdict(pe: u32) -> bool {
+    if crate::tags::is_logging() {
+        return crate::tags::await_replacement();
+    }
     if IS_LISTENER.get() || !LISTENING.load(Relaxed) {
         return is_dead(pe);
     }

@@ -218,6 +218,7 @@ impl Runtime {
         if self.is_catching_up() {
             return recovery::recording_as(name, || body(self, team)).map(|()| Request::default());
         }
+        self.refuse_locally("a non-blocking collective")?;
         let new_lane = || Lane {
             team: handle,
             plan: team.plan.clone(),

@@ -108,7 +108,8 @@ impl Survey {
             .iter()
             .all(|reading| reading.running == 0 && reading.traffic[2] == 0)
             && (sum(|reading| reading.traffic[0]) == sum(|reading| reading.traffic[1])
-                || recovery::is_troubled() && waited >= LONGEST_FLIGHT);
+                || (recovery::is_troubled() || crate::tags::has_seen_death())
+                    && waited >= LONGEST_FLIGHT);
         let states = at_rest.then(|| readings.iter().map(Reading::state).collect());
 
         let mut outlook = None;

@@ -100,7 +100,8 @@ impl Head {
             .zip(&running)
             .flat_map(|(node, &pes)| iter::repeat_n(node, pes));
         let names: Vec<String> = sites.iter().map(|site| site.host.name.clone()).collect();
-        let director = Director::new(node_of.collect(), &names, &options.kills);
+        let director = Director::new(node_of.collect(), &names, &options.kills)
+            .local_if(options.recover.is_some());
         let mut streams = Streams::new(false, false);
         let mut peers = Vec::new();
         for (index, site) in sites.into_iter().enumerate() {

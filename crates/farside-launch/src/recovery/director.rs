@@ -116,6 +116,14 @@ impl Director {
         }
     }
 
+    /// Under `--recover local`, the dead are replaced at once.
+    pub fn local_if(mut self, is_local: bool) -> Self {
+        if is_local {
+            self.coordinator.recover_locally();
+        }
+        self
+    }
+
     pub fn hear(&mut self, node: u32, news: News, now: Instant) -> Vec<Step> {
         match news {
             News::Started { heap_span } => {

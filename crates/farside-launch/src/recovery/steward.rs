@@ -178,7 +178,9 @@ impl<'a> Steward<'a> {
                 self.rename_hosts(era)?;
                 self.node.header().era.store(era.number, Release);
                 self.node.post_notice(notice)?;
-                self.node.clear_arena(era.number - 1)
+                // Local recovery stays in the first era.
+                let last = era.number.checked_sub(1);
+                last.map_or(Ok(()), |last| self.node.clear_arena(last))
             }
         }
     }

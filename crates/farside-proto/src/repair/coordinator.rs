@@ -1,5 +1,7 @@
 //! The launcher's side of a repair. It orders the job's deaths, and decides when an era begins.
 
+mod local;
+
 use super::{Death, Era, HeapRecords, Notice, Repair, Request, Standing};
 use serde::{Deserialize, Serialize};
 use std::{fmt, mem};
@@ -158,6 +160,8 @@ pub struct Coordinator {
     has_leavers: bool,
     heap: Option<HeapRecords>,
     has_checkpoint: bool,
+    /// Under local recovery, each PE's latest card.
+    local_cards: Option<Vec<Vec<u8>>>,
     actions: Vec<Action>,
 }
 
@@ -182,6 +186,7 @@ impl Coordinator {
             has_leavers: false,
             heap: None,
             has_checkpoint: false,
+            local_cards: None,
             actions: Vec::new(),
         }
     }
@@ -209,7 +214,11 @@ impl Coordinator {
         if self.stage == Stage::Defeated {
             return Vec::new();
         }
-        if let Err(defeat) = self.apply(event).and_then(|()| self.advance()) {
+        let outcome = match self.local_cards {
+            Some(_) => self.apply_locally(event),
+            None => self.apply(event).and_then(|()| self.advance()),
+        };
+        if let Err(defeat) = outcome {
             self.stage = Stage::Defeated;
             self.actions = vec![Action::GiveUp(defeat)];
         }

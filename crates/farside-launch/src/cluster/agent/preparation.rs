@@ -83,6 +83,7 @@ impl Prepared {
                 has_terminal: false,
                 signal_mask: SignalSet::of(&[]),
                 kills: Vec::new(),
+                recovers_locally: false,
                 checkpoint_dir: job.checkpoint_dir,
             },
             node,

@@ -30,7 +30,7 @@ pub fn job(options: &Options, sites: &[Site]) -> Result<Box<Job>, Error> {
         nodes: sites.iter().map(node).collect(),
         command: options.command.clone(),
         executable: executable.map(Into::into),
-        variables: program::variables(&options.exports),
+        variables: program::variables(options),
         folder: working_folder().cannot("find the working folder")?.into(),
         umask: mask.as_raw_mode(),
         ignored_signals: RELAYED.into_iter().filter(is_ignored).collect(),

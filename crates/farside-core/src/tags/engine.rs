@@ -1,0 +1,302 @@
+//! Joins the protocol to the wire, and to the buffers that the program has posted.
+
+use super::checkpoint::Keeping;
+use super::prologue::Prologue;
+use super::wire::{Frame, Wire};
+use super::{bed_at, doors, is_logging};
+use crate::error::{Error, Result};
+use crate::recovery;
+use crate::runtime::Runtime;
+use farside_proto::tags::{Arrival, Exchange, Fault, Packet, Remainder, Tag};
+use std::collections::{BTreeMap, VecDeque};
+
+/// So many finished subscriptions are remembered, to tell a late wait from one that is a mistake.
+pub(super) const REMEMBERED: usize = 1024;
+
+/// Memory of the program's, which it leaves alone until the data has come.
+#[derive(Clone, Copy)]
+pub(super) struct Buffer {
+    pub address: usize,
+    pub bytes: usize,
+}
+
+impl Buffer {
+    pub fn write(self, at: usize, data: &[u8]) {
+        assert!(at + data.len() <= self.bytes);
+        if !data.is_empty() {
+            // SAFETY: whoever posted the buffer vouches for it, and the data is the library's own.
+            unsafe {
+                farside_sys::copy::bytes((self.address + at) as _, data.as_ptr(), data.len())
+            };
+        }
+    }
+}
+
+/// A receive that is waiting.
+pub(super) struct Posted {
+    pub pe: u32,
+    pub tag: Tag,
+    pub buffer: Buffer,
+    pub is_done: bool,
+}
+
+/// A packet of which more frames are to come.
+struct Assembly {
+    packet: Packet,
+    total: usize,
+    data: Vec<u8>,
+    /// Where the payload goes instead, and how much of it has.
+    direct: Option<(Buffer, usize)>,
+}
+
+pub(super) struct Engine {
+    pub generation: u32,
+    pub wire: Wire,
+    pub desk: Desk,
+}
+
+/// All but the wire.
+pub(super) struct Desk {
+    pub runtime: &'static Runtime,
+    pub exchange: Exchange,
+    pub posted: Vec<Posted>,
+    pub subscriptions: BTreeMap<Tag, Vec<Buffer>>,
+    /// Values that did not fit a subscription, with their size and the buffer's.
+    pub misfits: BTreeMap<Tag, [usize; 2]>,
+    /// Digests of the latest tags subscribed to.
+    pub subscribed: VecDeque<u64>,
+    /// By PE: how many messages of collectives have gone to it, and come from it.
+    pub collectives: Vec<[u64; 2]>,
+    pub prologue: Prologue,
+    pub keeping: Keeping,
+    pub layer: Option<farside_proto::messages::Layer>,
+    assemblies: Vec<Option<Assembly>>,
+}
+
+impl std::ops::Deref for Engine {
+    type Target = Desk;
+
+    fn deref(&self) -> &Desk {
+        &self.desk
+    }
+}
+
+impl std::ops::DerefMut for Engine {
+    fn deref_mut(&mut self) -> &mut Desk {
+        &mut self.desk
+    }
+}
+
+pub(super) fn explain(fault: Fault) -> Box<Error> {
+    Box::new(Error::Argument(fault.to_string()))
+}
+
+impl Engine {
+    #[cold]
+    pub fn renew<'a>(
+        slot: &'a mut Option<Self>,
+        runtime: &'static Runtime,
+        generation: u32,
+    ) -> &'a mut Self {
+        let (me, pes) = (runtime.process.pe, runtime.process.pes);
+        let desk = Desk {
+            runtime,
+            exchange: Exchange::new(me, pes, is_logging()),
+            posted: Vec::new(),
+            subscriptions: BTreeMap::new(),
+            misfits: BTreeMap::new(),
+            subscribed: VecDeque::new(),
+            collectives: vec![[0; 2]; pes as usize],
+            prologue: Prologue::Over(Default::default()),
+            keeping: Keeping::default(),
+            layer: None,
+            assemblies: (0..pes).map(|_| None).collect(),
+        };
+        slot.insert(Self {
+            generation,
+            wire: Wire::new(runtime, generation),
+            desk,
+        })
+    }
+
+    /// Takes what has come and sends what has room. Says whether anything moved.
+    #[inline]
+    pub fn progress(&mut self, first: Option<u32>) -> Result<bool> {
+        let has_read = self.wire.drain(first, |frame| self.desk.on_frame(frame))?;
+        let has_written = self.flush()?;
+        if has_read {
+            // It may have been for another thread.
+            bed_at(doors().1).wake();
+        }
+        Ok(has_read || has_written)
+    }
+
+    #[inline]
+    pub fn flush(&mut self) -> Result<bool> {
+        match self.exchange.is_flushed() {
+            true => Ok(false),
+            false => self.flush_queues(),
+        }
+    }
+
+    fn flush_queues(&mut self) -> Result<bool> {
+        let (me, mut has_moved) = (self.runtime.process.pe, false);
+        loop {
+            let (wire, mut own) = (&mut self.wire, Vec::new());
+            has_moved |= self.desk.exchange.flush(|pe, rest: Remainder| {
+                if pe == me {
+                    let mut data = vec![0; rest.shape.total()];
+                    rest.shape.read(rest.block, 0, &mut data);
+                    own.extend(rest.packet.map(|&packet| (packet, data)));
+                } else if !recovery::is_dead(pe) {
+                    return wire.carry(pe, rest, true);
+                }
+                Some(rest.shape.total())
+            });
+            if let Some(failure) = self.wire.failure.take() {
+                return Err(failure);
+            }
+            if own.is_empty() {
+                return Ok(has_moved);
+            }
+            for (packet, data) in own {
+                self.on_packet(me, packet, data)?;
+            }
+        }
+    }
+
+    /// Sends what is queued, as far as there is room.
+    #[inline]
+    pub fn dispatch(&mut self) -> Result<()> {
+        if self.flush()? {
+            bed_at(doors().1).wake();
+        }
+        self.hand_over();
+        Ok(())
+    }
+
+    /// Leaves whatever has found no room to the library's thread.
+    #[inline]
+    pub fn hand_over(&self) {
+        if !self.exchange.is_flushed() {
+            doors().1.ring();
+        }
+    }
+
+    #[inline]
+    pub fn send(&mut self, pe: u32, tag: &Tag, data: &[u8]) -> Result<()> {
+        if self.prologue.is_repeating() {
+            return Ok(());
+        }
+        if pe == self.runtime.process.pe {
+            bed_at(doors().1).wake();
+        }
+        let carrier = |pe, rest: Remainder| self.wire.carry(pe, rest, false);
+        (self.desk.exchange.send(pe, tag, data, carrier)).map_err(explain)?;
+        self.dispatch()
+    }
+}
+
+impl Desk {
+    /// Says whether the frame has completed a receive.
+    #[inline]
+    fn on_frame(&mut self, frame: Frame) -> Result<bool> {
+        let Frame { pe, payload, .. } = frame;
+        let mut assembly = match frame.opening {
+            Some((packet, total)) => {
+                let direct = self.buffer_for(pe, &packet, total);
+                Assembly {
+                    packet,
+                    total,
+                    data: Vec::with_capacity(if direct.is_some() { 0 } else { total }),
+                    direct: direct.map(|buffer| (buffer, 0)),
+                }
+            }
+            None => match self.assemblies[pe as usize].take() {
+                Some(assembly) => assembly,
+                None => return Ok(false),
+            },
+        };
+        let arrived = match &mut assembly.direct {
+            Some((buffer, arrived)) => {
+                buffer.write(*arrived, payload);
+                *arrived += payload.len();
+                *arrived
+            }
+            None => {
+                assembly.data.extend_from_slice(payload);
+                assembly.data.len()
+            }
+        };
+        if arrived < assembly.total {
+            self.assemblies[pe as usize] = Some(assembly);
+            return Ok(false);
+        }
+        if let (Some(_), Packet::Message(tag)) = (assembly.direct, &assembly.packet) {
+            self.exchange.on_message_taken(pe, tag);
+            let place = self.place_of(pe, tag);
+            place.inspect(|&place| self.posted[place].is_done = true);
+            return Ok(true);
+        }
+        self.on_packet(pe, assembly.packet, assembly.data)
+            .map(|()| false)
+    }
+
+    #[inline]
+    pub fn place_of(&self, pe: u32, tag: &Tag) -> Option<usize> {
+        (self.posted.iter()).position(|posted| posted.pe == pe && posted.tag == *tag)
+    }
+
+    #[inline]
+    fn buffer_for(&self, pe: u32, packet: &Packet, total: usize) -> Option<Buffer> {
+        let Packet::Message(tag) = packet else {
+            return None;
+        };
+        let posted = &self.posted[self.place_of(pe, tag)?];
+        (!posted.is_done && posted.buffer.bytes == total).then_some(posted.buffer)
+    }
+
+    /// Takes a buffer back from a receive that has failed. What had arrived in it is kept.
+    pub fn cancel(&mut self, pe: u32, tag: &Tag) {
+        self.place_of(pe, tag).map(|it| self.posted.swap_remove(it));
+        if let Some(assembly) = &mut self.assemblies[pe as usize]
+            && assembly.packet == Packet::Message(*tag)
+            && let Some((buffer, arrived)) = assembly.direct.take()
+        {
+            // SAFETY: the receive has yet to return, and so much of its buffer has been written.
+            let start = unsafe { std::slice::from_raw_parts(buffer.address as *const u8, arrived) };
+            assembly.data.extend_from_slice(start);
+        }
+    }
+
+    fn on_packet(&mut self, pe: u32, packet: Packet, data: Vec<u8>) -> Result<()> {
+        if let Packet::Keep(_) | Packet::Kept(_) | Packet::Recall | Packet::Recalled = packet {
+            return self.on_keeping_packet(pe, packet, data);
+        }
+        if packet == Packet::Layer {
+            return self.on_word(pe, &data);
+        }
+        let arrival = self.exchange.on_packet(pe, packet, data);
+        if let Arrival::Value(tag, data) = arrival.map_err(explain)? {
+            self.prologue.record(None, &tag, &data);
+            for buffer in self.subscriptions.remove(&tag).unwrap_or_default() {
+                self.deliver(&tag, buffer, &data);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn deliver(&mut self, tag: &Tag, buffer: Buffer, data: &[u8]) {
+        if buffer.bytes == data.len() {
+            buffer.write(0, data);
+        } else {
+            self.misfits.insert(*tag, [data.len(), buffer.bytes]);
+        }
+    }
+
+    pub fn on_restart(&mut self, pe: u32) -> Result<()> {
+        self.assemblies[pe as usize] = None;
+        self.exchange.on_restart(pe);
+        self.resume_keeping(pe)
+    }
+}

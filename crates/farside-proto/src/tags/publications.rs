@@ -1,0 +1,204 @@
+//! Values that are known by their tag alone.
+//!
+//! A tag's home lists its publishers. The lists are in no checkpoint: after a restart, the
+//! publishers and subscribers repeat themselves. A retired value stays until every PE that fetched
+//! it has saved it.
+
+use super::{Exchange, Fault, Fingerprint, Packet, Piece, Tag};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Publication {
+    pub piece: Piece,
+    fingerprint: Fingerprint,
+    pub is_retired: bool,
+    /// Those that have fetched it since their last checkpoint.
+    pub pins: BTreeSet<u32>,
+    #[serde(skip)]
+    is_listed: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Directory {
+    listings: BTreeMap<Tag, Listing>,
+    /// This PE's own publications whose homes have yet to answer.
+    unlisted: usize,
+}
+
+#[derive(Default)]
+struct Listing {
+    publishers: BTreeMap<u32, Fingerprint>,
+    askers: BTreeSet<u32>,
+}
+
+impl Directory {
+    pub fn forget(&mut self, pe: u32) {
+        self.listings.retain(|_, listing| {
+            listing.publishers.remove(&pe);
+            listing.askers.remove(&pe);
+            !(listing.publishers.is_empty() && listing.askers.is_empty())
+        });
+    }
+}
+
+impl Exchange {
+    pub(super) fn home_of(&self, tag: &Tag) -> u32 {
+        (tag.digest(0) % u64::from(self.pes())) as u32
+    }
+
+    /// Publishing the same value again changes nothing.
+    pub fn publish(&mut self, tag: &Tag, data: &[u8]) -> Result<(), Fault> {
+        let store = &mut self.durable.store;
+        if let Some(old) = self.durable.publications.get_mut(tag) {
+            if store.block(&old.piece) != data {
+                return Err(Fault::TwoValues(*tag, [self.me; 2]));
+            }
+            store.published_bytes += data.len() * usize::from(old.is_retired);
+            old.is_retired = false;
+            return Ok(());
+        }
+        let fingerprint = (data.len() as u64, crc32c::crc32c(data));
+        store.published_bytes += data.len();
+        let publication = Publication {
+            piece: store.insert(data.to_vec()),
+            fingerprint,
+            is_retired: false,
+            pins: BTreeSet::new(),
+            is_listed: false,
+        };
+        self.durable.publications.insert(*tag, publication);
+        self.directory.unlisted += 1;
+        self.post(self.home_of(tag), Packet::Announce(*tag, fingerprint));
+        Ok(())
+    }
+
+    /// The size of a value that this PE has published and not retired.
+    pub fn published(&self, tag: &Tag) -> Option<usize> {
+        let publication = self.durable.publications.get(tag)?;
+        (!publication.is_retired).then(|| publication.piece.shape.total())
+    }
+
+    /// Says whether the tag was published.
+    pub fn retire(&mut self, tag: &Tag) -> bool {
+        let publication = self.durable.publications.get_mut(tag);
+        let Some(publication) = publication.filter(|it| !it.is_retired) else {
+            return false;
+        };
+        publication.is_retired = true;
+        self.durable.store.published_bytes -= publication.piece.shape.total();
+        if publication.pins.is_empty() && self.unvouched.is_empty() {
+            self.withdraw(tag);
+        }
+        true
+    }
+
+    /// Whether the homes have accepted this publication, or all.
+    pub fn is_listed(&self, tag: Option<&Tag>) -> bool {
+        match tag {
+            Some(tag) => (self.durable.publications.get(tag)).is_none_or(|it| it.is_listed),
+            None => self.directory.unlisted == 0,
+        }
+    }
+
+    pub fn subscribe(&mut self, tag: &Tag) {
+        if self.subscriptions.insert(*tag) {
+            self.post(self.home_of(tag), Packet::Find(*tag));
+        }
+    }
+
+    /// For a value that the caller delivers itself. Says whether it was wanted.
+    pub fn on_value_taken(&mut self, pe: u32, tag: &Tag) -> bool {
+        self.durable.channels[pe as usize].is_owed |= pe != self.me;
+        self.subscriptions.remove(tag)
+    }
+
+    fn withdraw(&mut self, tag: &Tag) {
+        if let Some(publication) = self.durable.publications.remove(tag) {
+            self.directory.unlisted -= usize::from(!publication.is_listed);
+            self.durable.store.release(publication.piece);
+            self.post(self.home_of(tag), Packet::Withdraw(*tag));
+        }
+    }
+
+    pub(super) fn unpin(&mut self, pe: u32) {
+        self.unvouched.remove(&pe);
+        let mut unneeded = Vec::new();
+        for (tag, publication) in &mut self.durable.publications {
+            publication.pins.remove(&pe);
+            if publication.is_retired && publication.pins.is_empty() && self.unvouched.is_empty() {
+                unneeded.push(*tag);
+            }
+        }
+        unneeded.iter().for_each(|tag| self.withdraw(tag));
+    }
+
+    /// To one home, or after this PE's own restart to all.
+    pub(super) fn announce_again(&mut self, home: Option<u32>) {
+        let all = self.durable.publications.iter();
+        let all = Vec::from_iter(all.map(|(tag, it)| (self.home_of(tag), *tag, it.fingerprint)));
+        if home.is_none() {
+            self.directory.unlisted = all.len();
+        }
+        for (pe, tag, fingerprint) in all {
+            if home.is_none_or(|home| home == pe) {
+                self.post(pe, Packet::Announce(tag, fingerprint));
+            }
+        }
+    }
+
+    pub(super) fn on_publication_packet(&mut self, pe: u32, packet: Packet) -> Result<(), Fault> {
+        let listings = &mut self.directory.listings;
+        match packet {
+            Packet::Announce(tag, fingerprint) => {
+                let listing = listings.entry(tag).or_default();
+                let mut others = listing.publishers.iter();
+                if let Some((&other, _)) = others.find(|(_, it)| **it != fingerprint) {
+                    return Err(Fault::TwoValues(tag, [other, pe]));
+                }
+                listing.publishers.insert(pe, fingerprint);
+                for asker in std::mem::take(&mut listing.askers) {
+                    self.post(asker, Packet::Found(tag, pe));
+                }
+                self.post(pe, Packet::Listed(tag));
+            }
+            Packet::Withdraw(tag) => {
+                if let Some(listing) = listings.get_mut(&tag) {
+                    listing.publishers.remove(&pe);
+                    if listing.publishers.is_empty() && listing.askers.is_empty() {
+                        listings.remove(&tag);
+                    }
+                }
+            }
+            Packet::Listed(tag) => {
+                if let Some(publication) = self.durable.publications.get_mut(&tag) {
+                    self.directory.unlisted -= usize::from(!publication.is_listed);
+                    publication.is_listed = true;
+                }
+            }
+            Packet::Find(tag) => {
+                let listing = listings.entry(tag).or_default();
+                match listing.publishers.keys().next() {
+                    Some(&publisher) => self.post(pe, Packet::Found(tag, publisher)),
+                    None => _ = listing.askers.insert(pe),
+                }
+            }
+            Packet::Found(tag, publisher) if self.subscriptions.contains(&tag) => {
+                self.post(publisher, Packet::Fetch(tag));
+            }
+            Packet::Missing(tag) if self.subscriptions.contains(&tag) => {
+                self.post(self.home_of(&tag), Packet::Find(tag));
+            }
+            Packet::Fetch(tag) => match self.durable.publications.get_mut(&tag) {
+                Some(Publication { piece, pins, .. }) => {
+                    pins.extend((self.is_logging && pe != self.me).then_some(pe));
+                    let piece = self.durable.store.share(piece, piece.shape);
+                    self.queue(pe, Packet::Value(tag), Some(piece));
+                }
+                None => self.post(pe, Packet::Missing(tag)),
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,290 @@
+//! The parts of a node's file that carry tagged messages between its PEs, and that keep local
+//! checkpoints. A writer that dies at any instruction leaves them whole, for its replacement.
+
+use crate::job::{MAX_PES_PER_NODE, Node};
+use crate::mapping::{Mapping, page_size};
+use crate::{futex, pages};
+use std::io;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, fence};
+use std::time::Duration;
+
+// These lie above all of `layout`.
+const DOORS: u64 = 1 << 61;
+const RINGS: u64 = DOORS + (1 << 30);
+const RING_SPAN: u64 = 1 << 20;
+const VAULTS: u64 = DOORS + (1 << 45);
+const VAULT_SPAN: u64 = 1 << 38;
+
+const LINE: usize = 64;
+const WORD: usize = 8;
+/// In place of a length: the next frame is at the start.
+const WRAP: u64 = u64::MAX;
+
+/// Where a PE is told of its neighbours' frames.
+#[repr(C, align(128))]
+pub struct Door {
+    /// Room for a futex on which the program's threads sleep.
+    pub bed: [AtomicU32; 2],
+    rings: AtomicU32,
+    is_asleep: AtomicBool,
+    /// Changes when a seat joins `callers`, who have rings to this one.
+    pub introductions: AtomicU32,
+    callers: [AtomicU64; MAX_PES_PER_NODE as usize / 64],
+}
+
+impl Door {
+    /// Wakes the thread that serves the PE's messages.
+    pub fn ring(&self) {
+        self.rings.fetch_add(1, SeqCst);
+        if self.is_asleep.swap(false, SeqCst) {
+            futex::wake_all(&self.rings);
+        }
+    }
+
+    /// Read this before looking for work, and pass it to [`sleep`](Self::sleep).
+    pub fn rings(&self) -> u32 {
+        self.rings.load(SeqCst)
+    }
+
+    pub fn sleep(&self, rings: u32, limit: Duration) {
+        self.is_asleep.store(true, SeqCst);
+        futex::sleep(&self.rings, rings, limit);
+    }
+
+    pub fn introduce(&self, seat: u32) {
+        self.callers[seat as usize / 64].fetch_or(1 << (seat % 64), SeqCst);
+        self.introductions.fetch_add(1, SeqCst);
+    }
+
+    pub fn knows(&self, seat: u32) -> bool {
+        self.callers[seat as usize / 64].load(SeqCst) >> (seat % 64) & 1 != 0
+    }
+}
+
+#[repr(C, align(128))]
+struct Head {
+    /// Where the reader's next frame is. Positions only grow.
+    position: AtomicU64,
+    writer_waits: AtomicBool,
+}
+
+/// One end of a queue of frames from one seat to another. A frame follows its length, which is
+/// stored last, and is followed by a zero.
+pub struct Ring {
+    mapping: Mapping,
+    capacity: usize,
+    /// This end's next frame.
+    position: u64,
+    /// The reader's position, when the writer last looked.
+    head: u64,
+}
+
+impl Ring {
+    fn head(&self) -> &Head {
+        // SAFETY: the mapping starts with it, and it is all atomics.
+        unsafe { &*(self.mapping.start() as *const Head) }
+    }
+
+    #[inline(always)]
+    fn offset(&self, position: u64) -> usize {
+        position as usize & (self.capacity - 1)
+    }
+
+    #[inline(always)]
+    fn address(&self, position: u64) -> usize {
+        self.mapping.start() + size_of::<Head>() + self.offset(position)
+    }
+
+    #[inline(always)]
+    fn length(&self, position: u64) -> &AtomicU64 {
+        // SAFETY: positions are multiples of a line, within the mapping.
+        unsafe { AtomicU64::from_ptr(self.address(position) as *mut u64) }
+    }
+
+    /// Where the frame after one of this length is.
+    #[inline(always)]
+    fn after(&self, position: u64, length: u64) -> u64 {
+        match length {
+            WRAP => position + (self.capacity - self.offset(position)) as u64,
+            _ => position + (length + WORD as u64).next_multiple_of(LINE as u64),
+        }
+    }
+
+    /// The longest frame. It is short, so that the reader copies one while the next is written.
+    pub fn frame_limit(&self) -> usize {
+        (self.capacity / 4).min(16 << 10) - WORD
+    }
+
+    /// Lets `fill` write a frame of at most `limit` bytes, and give its length, which is not 0.
+    /// Says whether there was room.
+    #[inline(always)]
+    pub fn write(&mut self, limit: usize, fill: impl FnOnce(&mut [u8]) -> usize) -> bool {
+        assert!(limit <= self.frame_limit());
+        let wraps = self.offset(self.position) + WORD + limit > self.capacity;
+        let start = match wraps {
+            true => self.after(self.position, WRAP),
+            false => self.position,
+        };
+        let end = self.after(start, limit as u64) + LINE as u64;
+        if end - self.head > self.capacity as u64 {
+            self.head = self.head().position.load(Acquire);
+            if end - self.head > self.capacity as u64 {
+                return false;
+            }
+        }
+        let room = (self.address(start) + WORD) as *mut u8;
+        // SAFETY: the room is within the ring, and the reader has left it.
+        let length = fill(unsafe { std::slice::from_raw_parts_mut(room, limit) }) as u64;
+        let next = self.after(start, length);
+        self.length(next).store(0, Relaxed);
+        self.length(start).store(length, Release);
+        if wraps {
+            self.length(self.position).store(WRAP, Release);
+        }
+        self.position = next;
+        true
+    }
+
+    /// Asks the reader to ring once it has made room. Try again after this.
+    pub fn await_room(&self) {
+        self.head().writer_waits.store(true, SeqCst);
+    }
+
+    /// Shows `take` the next frame, if there is one, and passes it if that returns true.
+    #[inline(always)]
+    pub fn read(&mut self, take: impl FnOnce(&[u8]) -> bool) -> bool {
+        let (mut start, mut length) = (self.position, self.length(self.position).load(Acquire));
+        if length == WRAP {
+            start = self.after(start, WRAP);
+            length = self.length(start).load(Acquire);
+        }
+        if length == 0 {
+            return false;
+        }
+        assert!(length <= (self.capacity - self.offset(start) - WORD) as u64);
+        let frame = (self.address(start) + WORD) as *const u8;
+        // SAFETY: the frame is within the ring, and the writer leaves it alone until it is passed.
+        let is_taken = take(unsafe { std::slice::from_raw_parts(frame, length as usize) });
+        if is_taken {
+            self.position = self.after(start, length);
+            self.head().position.store(self.position, Release);
+        }
+        is_taken
+    }
+
+    /// After reading: whether to wake the writer. This may miss one that has just begun to wait.
+    #[inline(always)]
+    pub fn must_wake_writer(&self) -> bool {
+        let waits = &self.head().writer_waits;
+        waits.load(Relaxed) && waits.swap(false, SeqCst)
+    }
+}
+
+impl Node {
+    /// By seat. They stay mapped for good.
+    pub fn doors(&self) -> io::Result<&'static [Door]> {
+        let seats = self.seats().len();
+        let mapping = Mapping::shared(self.memory(), DOORS, seats * size_of::<Door>(), 0)?;
+        let first = std::mem::ManuallyDrop::new(mapping).start() as *const Door;
+        // SAFETY: the mapping holds so many, which are all atomics, and is never unmapped.
+        Ok(unsafe { std::slice::from_raw_parts(first, seats) })
+    }
+
+    /// The reading end of the ring between two seats.
+    pub fn ring_to_read(&self, from: u32, to: u32) -> io::Result<Ring> {
+        let capacity = match self.seats().len() {
+            ..=16 => 256 << 10,
+            _ => 32 << 10,
+        };
+        let start = RINGS + u64::from(to * MAX_PES_PER_NODE + from) * RING_SPAN;
+        let mut ring = Ring {
+            mapping: Mapping::shared(self.memory(), start, capacity + page_size(), 0)?,
+            capacity,
+            position: 0,
+            head: 0,
+        };
+        ring.position = ring.head().position.load(Acquire);
+        ring.head = ring.position;
+        Ok(ring)
+    }
+
+    /// The writing end, after whatever an earlier incarnation wrote.
+    pub fn ring_to_write(&self, from: u32, to: u32) -> io::Result<Ring> {
+        let mut ring = self.ring_to_read(from, to)?;
+        while let length @ 1.. = ring.length(ring.position).load(Acquire) {
+            ring.position = ring.after(ring.position, length);
+        }
+        Ok(ring)
+    }
+
+    /// The vault's first word: the length of its contents, and in the low bit their half.
+    fn vault(&self, pe: u32) -> io::Result<(u64, u64)> {
+        let (start, mut word) = (VAULTS + u64::from(pe) * VAULT_SPAN, [0; WORD]);
+        rustix::io::pread(self.memory(), &mut word, start)?;
+        Ok((start, u64::from_ne_bytes(word)))
+    }
+
+    /// Replaces this node's copy of the local checkpoint of `pe` by `parts`, wholly or not at all.
+    pub fn deposit(&self, pe: u32, parts: &[&[u8]]) -> io::Result<()> {
+        let (start, old) = self.vault(pe)?;
+        let len: u64 = parts.iter().map(|part| part.len() as u64).sum();
+        if len > VAULT_SPAN / 4 {
+            return Err(io::Error::other("it is larger than 64 GiB"));
+        }
+        let word = len << 1 | !old & 1;
+        let mut at = half(start, word);
+        for mut part in parts.iter().copied() {
+            while !part.is_empty() {
+                let written = rustix::io::pwrite(self.memory(), part, at)?;
+                (part, at) = (&part[written..], at + written as u64);
+            }
+        }
+        fence(SeqCst);
+        rustix::io::pwrite(self.memory(), &word.to_ne_bytes(), start)?;
+        let end = half(start, word) + VAULT_SPAN / 4;
+        pages::discard(self.memory(), at.next_multiple_of(page_size() as u64)..end)
+    }
+
+    /// This node's copy of the local checkpoint of `pe`, which is empty if there is none.
+    pub fn deposited(&self, pe: u32) -> io::Result<Vec<u8>> {
+        let (start, word) = self.vault(pe)?;
+        let (mut bytes, mut done) = (vec![0; (word >> 1) as usize], 0);
+        while done < bytes.len() {
+            let at = half(start, word) + done as u64;
+            done += rustix::io::pread(self.memory(), &mut bytes[done..], at)?;
+        }
+        Ok(bytes)
+    }
+}
+
+fn half(vault: u64, word: u64) -> u64 {
+    vault + (1 + (word & 1)) * (VAULT_SPAN / 4)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ring_keeps_its_frames_through_laps_and_new_ends() {
+        let node = Node::create(&[0, 1]).unwrap();
+        let size = |frame: usize| 1 + frame * 997 % 16_000;
+        let (mut written, mut read) = (0, 0);
+        for lap in 0..50 {
+            let mut writer = node.ring_to_write(0, 1).unwrap();
+            while writer.write(size(written) + 9, |room| {
+                room.fill(written as u8);
+                size(written)
+            }) {
+                written += 1;
+            }
+            let mut reader = node.ring_to_read(0, 1).unwrap();
+            for _ in 0..(written - read).min(lap) {
+                assert!(reader.read(|frame| frame == vec![read as u8; size(read)]));
+                read += 1;
+            }
+        }
+        assert!(read > 500);
+    }
+}

@@ -1,0 +1,227 @@
+/* Tagged messages at work, and misused. The argument names the scene. */
+#define _DEFAULT_SOURCE
+#include <shmemx.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CHECK(holds)                                                                               \
+    ((holds) ? (void)0                                                                             \
+             : (fprintf(stderr, "PE %d, line %d: %s\n", me, __LINE__, #holds), shmem_global_exit(9)))
+#define TAG(name, i) shmemx_tag(name, i, -2, 3)
+
+static int me, pes, next, before;
+static const char *scene;
+static long word, words[64], others[64];
+
+static int is(const char *name) { return !strcmp(scene, name); }
+
+static void die_once(int pe, int incarnation) {
+    if (me == pe && shmemx_pe_my_incarnation() == incarnation)
+        raise(SIGKILL);
+}
+
+static void messages(void) {
+    static const size_t sizes[] = {0, 1, 100, 16300, 16400, 70000, 3 << 20};
+    static unsigned char buffer[3 << 20];
+    /* All are sent before any is received, and they are received backwards. */
+    for (int n = 0; n < 7; n++) {
+        for (size_t at = 0; at < sizes[n]; at++)
+            buffer[at] = at % 251 + me + n;
+        shmemx_send(TAG("sizes", n), sizes[n] ? buffer : NULL, sizes[n], next);
+    }
+    shmem_barrier_all();
+    for (int n = 6; n >= 0; n--) {
+        shmemx_recv(TAG("sizes", n), buffer, sizes[n], before);
+        for (size_t at = 0; at < sizes[n]; at++)
+            CHECK(buffer[at] == (unsigned char)(at % 251 + before + n));
+    }
+    long square[64], part[8], column[16];
+    shmemx_subscribe(TAG("square", before), others, sizeof others);
+    for (int at = 0; at < 64; at++)
+        square[at] = 100 * me + at;
+    shmemx_publish(TAG("square", me), square, sizeof square);
+    shmemx_publish(TAG("agreed", 0), &pes, sizeof pes);
+    memset(square, 0, sizeof square);
+    shmemx_send_part(TAG("row", 0), TAG("square", me), 64, 64, next);
+    shmemx_send_strided(TAG("columns", 0), TAG("square", me), 24, 16, 64, 8, next);
+    shmemx_recv(TAG("columns", 0), column, sizeof column, before);
+    shmemx_recv(TAG("row", 0), part, sizeof part, before);
+    shmemx_delivery_fence();
+    shmemx_wait_delivery(TAG("square", before));
+    for (int at = 0; at < 8; at++)
+        CHECK(part[at] == 100 * before + 8 + at && others[8 * at] == 100 * before + 8 * at &&
+              column[2 * at + 1] == 100 * before + 8 * at + 4);
+    shmem_barrier_all();
+    shmemx_retire(TAG("square", me));
+    shmemx_retire(TAG("agreed", 0));
+    CHECK(shmemx_restore_local() == 1 && shmemx_checkpoint_local() == 0);
+}
+
+/* The other PEs, among which are the homes of the tags, use none. */
+static void bystanders(void) {
+    for (long n = 0; n < 20; n++) {
+        if (me == 0)
+            shmemx_publish(TAG("value", n), &n, sizeof n);
+        if (me == 1) {
+            shmemx_subscribe(TAG("value", n), &word, sizeof word);
+            shmemx_delivery_fence_tag(TAG("value", n));
+            CHECK(word == n);
+        }
+    }
+}
+
+static void collectives(shmem_team_t team, long step) {
+    const long rank = shmem_team_my_pe(team), size = shmem_team_n_pes(team);
+    for (int at = 0; at < 64; at++)
+        words[at] = step + 100 * rank + at;
+    shmem_long_sum_reduce(team, others, words, 2);
+    CHECK(others[1] == size * (step + 1) + 50 * size * (size - 1));
+    shmem_long_sum_exscan(team, others, words, 1);
+    CHECK(others[0] == rank * step + 50 * rank * (rank - 1));
+    shmem_long_broadcast(team, others, words, 3, size - 1);
+    CHECK(others[2] == step + 100 * (size - 1) + 2);
+    shmem_long_collect(team, others, words, rank + 1);
+    CHECK(others[size * (size + 1) / 2 - 1] == step + 101 * (size - 1));
+    shmem_long_alltoalls(team, others, words, 2, 3, 1);
+    CHECK(others[2 * (size - 1)] == step + 100 * (size - 1) + 3 * rank);
+    shmem_team_sync(team);
+}
+
+/* Neighbours die together, one dies again while it repeats itself, and one dies at the end. */
+static void replay(void) {
+    static long parameter;
+    static struct {
+        long step, *late;
+        shmem_team_t pair;
+    } state;
+    if (me == 0 && shmemx_pe_my_incarnation() == 1)
+        parameter = 77;
+    shmem_long_broadcast(SHMEM_TEAM_WORLD, &word, &parameter, 1, 0);
+    shmem_team_t evens;
+    shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 2, (pes + 1) / 2, NULL, 0, &evens);
+    shmemx_protect("state", &state, sizeof state);
+    CHECK(shmemx_restore_local() == (shmemx_pe_my_incarnation() == 1) && word == 77);
+    long done = 0;
+    while (state.step < 60) {
+        const long step = state.step++;
+        if (step == 5) {
+            state.late = shmem_malloc(sizeof(long));
+            *state.late = 1000 + me;
+            shmemx_protect("late", state.late, sizeof(long));
+            shmem_team_split_strided(SHMEM_TEAM_WORLD, 1, 1, 2, NULL, 0, &state.pair);
+        }
+        long got, *scratch = shmem_malloc(64);
+        shmemx_send(TAG("step", step), &step, sizeof step, next);
+        shmemx_recv(TAG("step", step), &got, sizeof got, before);
+        CHECK(got == step && (step < 5 || *state.late == 1000 + me) && scratch != state.late);
+        collectives(SHMEM_TEAM_WORLD, step);
+        if (evens != SHMEM_TEAM_INVALID)
+            collectives(evens, step);
+        if (step >= 5 && state.pair != SHMEM_TEAM_INVALID)
+            collectives(state.pair, step);
+        shmem_free(scratch);
+        done++;
+        if (step == 27)
+            die_once(1, 1), die_once(2, 1);
+        if (step == 24)
+            die_once(2, 2);
+        if (step % (10 + me) == 9)
+            shmemx_checkpoint_local();
+    }
+    die_once(0, 1);
+    if (me == 3)
+        printf("PE 3 made %ld steps\n", done);
+}
+
+/* The same block to everybody, many times, and then a long run with checkpoints. */
+static void memory(void) {
+    static char data[4096], got[4096];
+    for (long step = 0; step < 400; step++) {
+        data[0] = step < 50 ? 0 : step;
+        for (int pe = 0; pe < pes; pe++)
+            shmemx_send(TAG("block", step), data, sizeof data, pe);
+        for (int pe = 0; pe < pes; pe++)
+            shmemx_recv(TAG("block", step), got, sizeof got, pe);
+        if (step >= 50 && step % 10 == 0 && !(is("lazy") && me == 1))
+            shmemx_checkpoint_local();
+        if (is("memory"))
+            CHECK(shmemx_stored_bytes() < (step < 50 ? 2 : 16) * sizeof data);
+    }
+}
+
+static void resilient(void *step) {
+    for (long *n = step, got; *n < 30;) {
+        shmemx_send(TAG("step", *n), n, sizeof *n, next);
+        if (*n == 17)
+            die_once(1, 1);
+        shmemx_recv(TAG("step", *n), &got, sizeof got, before);
+        CHECK(got == *n);
+        if (++*n % 10 == 0)
+            shmemx_checkpoint();
+    }
+}
+
+static void mistakes(void) {
+    const shmemx_tag_t tag = TAG("odd", 1);
+    if (is("size")) {
+        shmemx_send(tag, words, 16, next);
+        shmemx_recv(tag, words, 8, before);
+    } else if (is("value-size")) {
+        shmemx_publish(tag, words, 16);
+        shmemx_subscribe(tag, others, 8);
+        shmemx_wait_delivery(tag);
+    } else if (is("two-values")) {
+        shmemx_publish(tag, &me, sizeof me);
+        shmemx_delivery_fence();
+    } else if (is("twice")) {
+        shmemx_send(tag, words, 8, me);
+        shmemx_send(tag, words, 8, me);
+    } else if (is("unsent") && me == 0) {
+        shmemx_recv(tag, words, 8, next);
+    } else if (is("unpublished") && me == 0) {
+        shmemx_subscribe(tag, words, 8);
+        shmemx_delivery_fence();
+    } else if (is("unsubscribed")) {
+        shmemx_wait_delivery(tag);
+    } else if (is("outside")) {
+        shmemx_publish(tag, words, 16);
+        shmemx_send_strided(TAG("part", 0), tag, 0, 8, (size_t)-4, 3, next);
+    } else if (is("put")) {
+        shmem_long_p(&word, 1, next);
+    } else if (is("get")) {
+        shmem_getmem(others, words, 8, next);
+    } else if (is("atomic")) {
+        shmem_long_atomic_inc(&word, next);
+    } else if (is("ptr")) {
+        shmem_ptr(&word, next);
+    } else if (is("diverge")) {
+        shmemx_send(TAG("life", shmemx_pe_my_incarnation()), words, 8, next);
+        shmem_barrier_all();
+        die_once(0, 1);
+    } else if (is("doomed")) {
+        die_once(1, shmemx_pe_my_incarnation());
+    }
+}
+
+int main(int argc, char **argv) {
+    scene = argv[argc - 1];
+    shmem_init();
+    me = shmem_my_pe(), pes = shmem_n_pes();
+    next = (me + 1) % pes, before = (me + pes - 1) % pes;
+    if (is("messages"))
+        messages();
+    else if (is("bystanders"))
+        bystanders();
+    else if (is("replay"))
+        replay();
+    else if (is("memory") || is("lazy"))
+        memory();
+    else if (is("resilient"))
+        shmemx_protect("step", &word, sizeof word), shmemx_run_resilient(resilient, &word);
+    else
+        mistakes();
+    shmem_finalize();
+    return 0;
+}
