@@ -126,8 +126,10 @@ impl Runtime {
             }
             Ok(is_done)
         });
-        if outcome.is_err() {
-            locked(&ENGINE).as_mut().map(|it| it.cancel(pe, tag));
+        if outcome.is_err()
+            && let Some(engine) = &mut *locked(&ENGINE)
+        {
+            engine.cancel(pe, tag);
         }
         outcome
     }
@@ -232,8 +234,10 @@ impl Runtime {
             missing.set(open.filter(|tag| engine.subscriptions.contains_key(tag)));
             Ok(missing.get().is_none() && (!lists || engine.exchange.is_listed(tag)))
         });
-        if outcome.as_ref().is_err_and(|error| error.is_death()) {
-            locked(&ENGINE).as_mut().map(|it| it.subscriptions.clear());
+        if outcome.as_ref().is_err_and(|error| error.is_death())
+            && let Some(engine) = &mut *locked(&ENGINE)
+        {
+            engine.subscriptions.clear();
         }
         outcome
     }

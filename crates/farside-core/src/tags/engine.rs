@@ -277,7 +277,10 @@ impl Desk {
             return self.on_word(pe, &data);
         }
         let arrival = self.exchange.on_packet(pe, packet, data);
-        if let Arrival::Value(tag, data) = arrival.map_err(explain)? {
+        // After a crash the program may have left the frames that hold its buffers.
+        if let Arrival::Value(tag, data) = arrival.map_err(explain)?
+            && !recovery::is_broken()
+        {
             self.prologue.record(None, &tag, &data);
             for buffer in self.subscriptions.remove(&tag).unwrap_or_default() {
                 self.deliver(&tag, buffer, &data);
