@@ -46,8 +46,13 @@ fn the_reference_gives_prototypes_and_types() {
     let extensions = fs::read_dir(prefix().join("include/farside/x")).unwrap();
     for header in extensions.map(|entry| entry.unwrap().file_name()) {
         if let Some(name) = header.to_str().unwrap().strip_suffix("_routines.h") {
-            let title = format!("shmemx-{name}");
-            assert!(page("3", &title).contains("shmemx_") && markdown.contains(&title));
+            let (title, header, routine) = match name.starts_with("gasnet") {
+                true => (format!("farside-{name}"), format!("<{name}.h>"), "gasnet_"),
+                false => (format!("shmemx-{name}"), "<shmemx.h>".into(), "shmemx_"),
+            };
+            let text = page("3", &title);
+            assert!(text.contains(&header) && text.contains(routine), "{text}");
+            assert!(markdown.contains(&title));
         }
     }
 }

@@ -91,6 +91,7 @@ fn local_recovery_says_what_it_cannot_do() {
         ("get", "use shmemx_run_resilient"),
         ("atomic", "use shmemx_run_resilient"),
         ("ptr", "use shmemx_run_resilient"),
+        ("active", "use shmemx_run_resilient"),
         ("resilient", "is not possible under --recover local"),
         ("lazy", "PE 1 to call shmemx_checkpoint_local"),
         ("diverge", "has not sent PE 1 the same tags"),

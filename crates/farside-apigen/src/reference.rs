@@ -111,9 +111,15 @@ fn extension_entry(
         return None;
     }
     let is_public = |symbol: &&String| symbol.starts_with("shmemx_");
+    let (title, header) = match name {
+        "gasnet" => (format!("farside-{name}"), "gasnet.h"),
+        "gasnet_coll" => (format!("farside-{name}"), "gasnet_coll.h"),
+        "gasnet_vis" => (format!("farside-{name}"), "gasnet_vis.h"),
+        _ => (format!("shmemx-{name}"), "shmemx.h"),
+    };
     let mut entry = Entry {
-        title: format!("shmemx-{name}"),
-        header: "shmemx.h",
+        title,
+        header,
         summary: format!("Farside's extension for {}", name.replace('_', " ")),
         names: extension
             .symbols

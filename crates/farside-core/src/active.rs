@@ -201,6 +201,7 @@ impl Runtime {
     /// has too many requests from this PE to handle. A request to a dead PE is dropped.
     #[inline]
     pub fn request(&self, pe: u32, message: &Message) -> Result<()> {
+        crate::tags::refuse_one_sided()?;
         message.check()?;
         Context::with(|context| {
             context.check_free("send a request")?;

@@ -79,6 +79,7 @@ pub fn attach(
     bytes: usize,
     register: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
+    crate::tags::refuse_one_sided()?;
     let peers = segments::allocate(runtime, mode, bytes)?;
     let gasnet = GASNET.get_or_init(|| Gasnet {
         runtime,

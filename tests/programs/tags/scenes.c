@@ -196,6 +196,8 @@ static void mistakes(void) {
         shmem_long_atomic_inc(&word, next);
     } else if (is("ptr")) {
         shmem_ptr(&word, next);
+    } else if (is("active")) {
+        shmemx_am_request(0, words, 8, next);
     } else if (is("diverge")) {
         shmemx_send(TAG("life", shmemx_pe_my_incarnation()), words, 8, next);
         shmem_barrier_all();
