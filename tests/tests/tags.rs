@@ -50,6 +50,7 @@ fn messages_and_publications_arrive_across_nodes() {
 #[test]
 fn only_the_dead_go_back_on_a_node() {
     check_replay(&[LOCAL]);
+    scene("hasty", 2, &[LOCAL]).run().assert_success();
 }
 
 #[test]

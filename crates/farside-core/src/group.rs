@@ -86,7 +86,12 @@ impl Runtime {
         let (key, check) = fingerprint(name);
         let members = self.living(&roll);
         let _turn = self.take_turn(key)?;
-        let block = self.invite(key, &team::neighbours(self.process, &members))?;
+        let neighbours = team::neighbours(self.process, &members);
+        let block = match crate::tags::is_logging() {
+            // An invitation is in no log, and a replacement would wait for it in vain.
+            true => self.idle_mailbox(neighbours.size())?,
+            false => self.invite(key, &neighbours)?,
+        };
         let on_channel = |channel| {
             let plan = Plan {
                 roll: roll.clone(),

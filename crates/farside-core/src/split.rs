@@ -97,7 +97,7 @@ impl Runtime {
             ];
             proposal.channel = self.fresh_channel();
             let neighbours = team::neighbours(self.process, members);
-            if neighbours.pe(0) == me {
+            if neighbours.pe(0) == me && !crate::tags::is_logging() {
                 let block = self.arena.allocate(Mailbox::bytes_for(neighbours.size()))?;
                 proposal.mailbox = (block.offset / MAILBOX_UNIT) as u32;
             }
@@ -120,10 +120,12 @@ impl Runtime {
                     "PEs pass different arguments: PE {pe} describes another team"
                 ));
             }
-            let first_here = team::neighbours(self.process, &members).pe(0);
-            let block = self
-                .arena
-                .block(u64::from(proposal_of(first_here).mailbox) * MAILBOX_UNIT)?;
+            let neighbours = team::neighbours(self.process, &members);
+            let offset = u64::from(proposal_of(neighbours.pe(0)).mailbox) * MAILBOX_UNIT;
+            let block = match crate::tags::is_logging() {
+                true => self.idle_mailbox(neighbours.size())?,
+                false => self.arena.block(offset)?,
+            };
             let channel = proposal_of(members.pe(0)).channel;
             let plan = Plan {
                 roll,

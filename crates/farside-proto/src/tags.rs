@@ -32,9 +32,10 @@ pub enum Packet {
         saved: u64,
     },
     /// A checkpoint holds so many messages. Unless the PE is still repeating itself, it also holds
-    /// every value that it has fetched.
+    /// the values of so many subscriptions.
     Saved {
         received: u64,
+        subscribed: u64,
         is_current: bool,
     },
     // From a publisher to the tag's home, and back.
@@ -44,8 +45,8 @@ pub enum Packet {
     // From a subscriber to the home, and back.
     Find(Tag),
     Found(Tag, u32),
-    // From a subscriber to a publisher, and back.
-    Fetch(Tag),
+    // From a subscriber, with its count of subscriptions, to a publisher, and back.
+    Fetch(Tag, u64),
     Value(Tag),
     Missing(Tag),
     // About the copy of a checkpoint on another node. These are for the caller to handle.
@@ -143,10 +144,12 @@ pub struct Durable {
     /// Messages that have arrived and not been received, by sender.
     inbox: BTreeMap<(u32, Tag), ByteBuf>,
     publications: BTreeMap<Tag, Publication>,
+    /// How many subscriptions the program has made.
+    subscribed: u64,
 }
 
 /// What a checkpoint will let each peer forget, once it is safe.
-pub struct Promise(Vec<(u32, u64)>, bool);
+pub struct Promise(Vec<(u32, u64)>, u64, bool);
 
 pub struct Exchange {
     me: u32,
@@ -247,11 +250,12 @@ impl Exchange {
             } => self.resume(pe, (received, digest), saved)?,
             Packet::Saved {
                 received,
+                subscribed,
                 is_current,
             } => {
                 self.trim(pe, received);
                 if is_current {
-                    self.unpin(pe);
+                    self.unpin(pe, subscribed);
                 }
             }
             Packet::Value(tag) if self.on_value_taken(pe, &tag) => {
@@ -337,15 +341,16 @@ impl Exchange {
         let is_current = self.durable.channels.iter().all(Channel::is_current);
         let channels = (0..).zip(&mut self.durable.channels);
         let owed = channels.filter_map(|(pe, channel)| Some((pe, channel.promise(is_current)?)));
-        let promise = Promise(owed.collect(), is_current);
+        let promise = Promise(owed.collect(), self.durable.subscribed, is_current);
         (&self.durable, promise)
     }
 
-    pub fn on_saved(&mut self, Promise(owed, is_current): Promise) {
+    pub fn on_saved(&mut self, Promise(owed, subscribed, is_current): Promise) {
         for (pe, received) in owed {
             self.durable.channels[pe as usize].saved = received;
             let packet = Packet::Saved {
                 received,
+                subscribed,
                 is_current,
             };
             self.post(pe, packet);
@@ -368,7 +373,7 @@ impl Exchange {
         let mut held = Vec::from_iter(self.durable.channels.iter().map(Channel::weight));
         let retired = self.durable.publications.values();
         for publication in retired.filter(|it| it.is_retired) {
-            for &pe in publication.pins.union(&self.unvouched) {
+            for &pe in publication.pins.keys().chain(&self.unvouched) {
                 held[pe as usize] += 1 + publication.piece.shape.total();
             }
         }

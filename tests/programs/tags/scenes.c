@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CHECK(holds)                                                                               \
     ((holds) ? (void)0                                                                             \
@@ -121,6 +122,9 @@ static void replay(void) {
             collectives(evens, step);
         if (step >= 5 && state.pair != SHMEM_TEAM_INVALID)
             collectives(state.pair, step);
+        shmemx_group_t *group;
+        shmemx_create_group_from_set(SHMEMX_SET_WORLD, &group);
+        shmemx_group_free(group);
         shmem_free(scratch);
         done++;
         if (step == 27)
@@ -133,6 +137,29 @@ static void replay(void) {
     die_once(0, 1);
     if (me == 3)
         printf("PE 3 made %ld steps\n", done);
+}
+
+/* Two PEs only publish, and a replacement checkpoints long before it has caught up. */
+static void hasty(void) {
+    static long step;
+    shmemx_protect("step", &step, sizeof step);
+    if (shmemx_restore_local() == 0) {
+        usleep(100000); /* To hear first that it owes the other no message. */
+        shmemx_checkpoint_local();
+    }
+    while (step < 20) {
+        long got;
+        shmemx_publish(shmemx_tag("value", step, me, 0), &step, sizeof step);
+        shmemx_subscribe(shmemx_tag("value", step, next, 0), &got, sizeof got);
+        shmemx_delivery_fence();
+        CHECK(got == step);
+        if (step > 0)
+            shmemx_retire(shmemx_tag("value", step - 1, me, 0));
+        if (step == 17)
+            die_once(1, 1);
+        if (++step == 10)
+            shmemx_checkpoint_local();
+    }
 }
 
 /* The same block to everybody, many times, and then a long run with checkpoints. */
@@ -218,6 +245,8 @@ int main(int argc, char **argv) {
         bystanders();
     else if (is("replay"))
         replay();
+    else if (is("hasty"))
+        hasty();
     else if (is("memory") || is("lazy"))
         memory();
     else if (is("resilient"))

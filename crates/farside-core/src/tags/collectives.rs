@@ -5,6 +5,7 @@
 //! therefore make their common calls in one order, even on different teams.
 
 use super::Tag;
+use crate::arena::Block;
 use crate::collective::{Arithmetic, Fold, check_room};
 use crate::error::{Error, Result};
 use crate::mailbox::{Call, Mismatch};
@@ -30,10 +31,18 @@ unsafe fn fill(address: usize, data: &[u8]) {
     unsafe { farside_sys::copy::bytes(address as *mut u8, data.as_ptr(), data.len()) };
 }
 
+/// Starts the directory's key of a mailbox in which nobody meets.
+const IDLE: u64 = u64::MAX - 2;
+
 /// The first member's answers: one for all, or one for each rank.
 type Answers = Vec<Vec<u8>>;
 
 impl Runtime {
+    /// Teams don't meet in their mailboxes here, so all with `size` members on a node share one.
+    pub(crate) fn idle_mailbox(&self, size: u32) -> Result<Block> {
+        self.rendezvous([IDLE, size.into(), 0], size)
+    }
+
     fn next_tag(&'static self, pe: u32, direction: usize) -> Result<Tag> {
         self.with_engine(|engine| {
             let count = &mut engine.collectives[pe as usize][direction];

@@ -13,8 +13,9 @@ pub(super) struct Publication {
     pub piece: Piece,
     fingerprint: Fingerprint,
     pub is_retired: bool,
-    /// Those that have fetched it since their last checkpoint.
-    pub pins: BTreeSet<u32>,
+    /// Those that have fetched it since their last checkpoint, each with its count of subscriptions
+    /// then. A replacement may checkpoint before it has come that far.
+    pub pins: BTreeMap<u32, u64>,
     #[serde(skip)]
     is_listed: bool,
 }
@@ -64,7 +65,7 @@ impl Exchange {
             piece: store.insert(data.to_vec()),
             fingerprint,
             is_retired: false,
-            pins: BTreeSet::new(),
+            pins: BTreeMap::new(),
             is_listed: false,
         };
         self.durable.publications.insert(*tag, publication);
@@ -102,6 +103,7 @@ impl Exchange {
     }
 
     pub fn subscribe(&mut self, tag: &Tag) {
+        self.durable.subscribed += 1;
         if self.subscriptions.insert(*tag) {
             self.post(self.home_of(tag), Packet::Find(*tag));
         }
@@ -121,11 +123,12 @@ impl Exchange {
         }
     }
 
-    pub(super) fn unpin(&mut self, pe: u32) {
+    pub(super) fn unpin(&mut self, pe: u32, subscribed: u64) {
         self.unvouched.remove(&pe);
         let mut unneeded = Vec::new();
         for (tag, publication) in &mut self.durable.publications {
-            publication.pins.remove(&pe);
+            let pins = &mut publication.pins;
+            pins.retain(|&holder, count| holder != pe || *count > subscribed);
             if publication.is_retired && publication.pins.is_empty() && self.unvouched.is_empty() {
                 unneeded.push(*tag);
             }
@@ -184,14 +187,14 @@ impl Exchange {
                 }
             }
             Packet::Found(tag, publisher) if self.subscriptions.contains(&tag) => {
-                self.post(publisher, Packet::Fetch(tag));
+                self.post(publisher, Packet::Fetch(tag, self.durable.subscribed));
             }
             Packet::Missing(tag) if self.subscriptions.contains(&tag) => {
                 self.post(self.home_of(&tag), Packet::Find(tag));
             }
-            Packet::Fetch(tag) => match self.durable.publications.get_mut(&tag) {
+            Packet::Fetch(tag, count) => match self.durable.publications.get_mut(&tag) {
                 Some(Publication { piece, pins, .. }) => {
-                    pins.extend((self.is_logging && pe != self.me).then_some(pe));
+                    pins.extend((self.is_logging && pe != self.me).then_some((pe, count)));
                     let piece = self.durable.store.share(piece, piece.shape);
                     self.queue(pe, Packet::Value(tag), Some(piece));
                 }
