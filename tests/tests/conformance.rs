@@ -106,9 +106,11 @@ fn every_exported_routine_is_called() {
     let is_profiling_name =
         |name: &str| name.strip_prefix('p').is_some_and(|n| exported.contains(n));
     let mut routines = exported.clone();
-    routines.retain(|name| !is_profiling_name(name) && !name.starts_with("shmemx_"));
-    // `fortran.rs` makes the same check of Fortran's routines.
-    routines.retain(|name| !name.ends_with('_'));
+    let is_extension =
+        |name: &str| name.starts_with("shmemx_") || name == "farside_run_resilient_with";
+    routines.retain(|name| !is_profiling_name(name) && !is_extension(name));
+    // `fortran.rs` and `gasnet.rs` make the same check of their routines.
+    routines.retain(|name| !name.ends_with('_') && !name.starts_with("gasnet"));
     assert!(routines.contains("shmem_init") && routines.contains("start_pes"));
 
     let called: BTreeSet<_> = TOPICS

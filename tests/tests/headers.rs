@@ -69,7 +69,7 @@ fn identifiers(build: &Build) -> BTreeSet<String> {
 fn leaves_other_names_to_the_program(dialect: Dialect) {
     const PREFIXES: &str = "shmem_ SHMEM_ shmemx_ SHMEMX_ _SHMEM_ farside_ FARSIDE_ __";
     const STANDARD: &str = "start_pes _my_pe _num_pes shmalloc shmemalign shrealloc shfree \
-        num_contexts total_ops imag _Complex case char class const const_cast decltype default \
+        num_contexts total_ops name index imag _Complex case char class const const_cast decltype default \
         double else extern float if inline reinterpret_cast return sizeof static_cast struct \
         switch template void volatile bool catch noexcept static throw try";
     let allowed = |name: &str| {

@@ -34,6 +34,7 @@
 extern "C" {
 #endif
 #include <mpp/shmem.h>
+#undef name /* It is a member of shmemx_tag_t. */
 #include <mpp/shmemx.h>
 #include <shmem.h>
 #include <shmemx.h>
