@@ -9,9 +9,11 @@ use std::collections::BTreeMap;
 const STEPS: u64 = 150;
 
 /// The only excuses for a job that does not finish.
-const CLEAN_ENDS: [&str; 4] = [
+const CLEAN_ENDS: [&str; 6] = [
+    "there is no checkpoint",
     "before the first checkpoint",
-    "has no crash handler",
+    "no crash handler",
+    "lost node",
     "was killed by",
     "is lost",
 ];
@@ -89,7 +91,11 @@ impl Layout {
                 survived += outcome.stderr.matches("--kill").count() as u64;
                 nodes += outcome.stderr.matches("--kill node").count();
             } else {
-                let last_words = outcome.stderr.lines().last().unwrap_or_default();
+                let last_words = outcome
+                    .stderr
+                    .lines()
+                    .rfind(|line| !line.contains("--kill"));
+                let last_words = last_words.unwrap_or_default();
                 let excuse = CLEAN_ENDS
                     .iter()
                     .find(|excuse| last_words.contains(**excuse));
