@@ -20,7 +20,11 @@ const ROWS: &str = "put8 put8_quiet get8 put_4k iput_1k fetch_add compare_swap p
     barrier broadcast_8 broadcast_1m reduce_8 reduce_8:value reduce_1m alltoall_1m lock malloc_free";
 
 fn in_c(row: &str) -> &str {
-    row.split_once(':').map_or(row, |(row, _)| row)
+    match row {
+        // Rust has only the team's form, which fills the root's dest too.
+        "broadcast_1m" => "team_broadcast_1m",
+        _ => row.split_once(':').map_or(row, |(row, _)| row),
+    }
 }
 
 fn measure(options: &Options) -> Result<bool> {
