@@ -88,8 +88,8 @@ impl Layout {
             jobs += 1;
             if outcome.status.success() {
                 outcome.assert_stdout_contains(digest);
-                survived += outcome.stderr.matches("--kill").count() as u64;
-                nodes += outcome.stderr.matches("--kill node").count();
+                survived += outcome.stderr.matches(" was killed by ").count() as u64;
+                nodes += outcome.stderr.matches("lost node").count();
             } else {
                 let last_words = outcome
                     .stderr
@@ -99,6 +99,7 @@ impl Layout {
                 let excuse = CLEAN_ENDS
                     .iter()
                     .find(|excuse| last_words.contains(**excuse));
+                let excuse = excuse.filter(|excuse| self.nodes > 1 || !excuse.contains("lost"));
                 outcome.assert(excuse.is_some(), "a kill outside the protected region");
                 *ends.entry(excuse).or_insert(0) += 1;
             }

@@ -84,7 +84,11 @@ impl Session<'_> {
 
         // With no survivor, the launcher goes on only if there has been a commit.
         let has_survivor = answers.iter().any(|answer| answer.is_replacement == 0);
-        if survey::may_have_committed(&members) || !has_survivor {
+        // One node forgets nothing, so there a checkpoint that is not whole never was.
+        let may_have_forgotten = self.runtime.process.cluster.is_some();
+        if committed != Id::NONE
+            || may_have_forgotten && (survey::may_have_committed(&members) || !has_survivor)
+        {
             self.fall_back(&lost, committed)?;
         } else {
             self.kept.store.forget_after(self.me(), Id::NONE);
