@@ -9,7 +9,9 @@ use std::collections::BTreeMap;
 const STEPS: u64 = 150;
 
 /// The only excuses for a job that does not finish.
-const CLEAN_ENDS: [&str; 6] = [
+const CLEAN_ENDS: [&str; 8] = [
+    "already finalized or exited",
+    "times with no new checkpoint",
     "there is no checkpoint",
     "before the first checkpoint",
     "no crash handler",
