@@ -108,7 +108,7 @@ impl Layout {
             outcome.assert(jobs < 40 + goal, "that most jobs survive");
         }
         println!(
-            "{} PEs on {} nodes: {jobs} jobs survived {survived} kills, {nodes} of nodes; ended cleanly: {ends:?}",
+            "{} PEs on {} nodes: {jobs} jobs, {survived} kills survived, {nodes} of nodes; ended cleanly: {ends:?}",
             self.pes, self.nodes
         );
     }
