@@ -7,6 +7,7 @@ use crate::layout::{self, Layout};
 use crate::program::{self, Program};
 use crate::signals::{self, Echoes, STOPS, SignalSet};
 use crate::supervisor::{self, Plan};
+use crate::tools::Tool;
 use crate::topology::Topology;
 use crate::witness::Witness;
 use crate::{Options, cluster, placement, relay, report};
@@ -26,6 +27,7 @@ pub fn run(options: &Options) -> Result<u8, Error> {
     for kill in &options.kills {
         kill.check(pes, nodes)?;
     }
+    let tool = Tool::choose(options, pes)?;
     let claim = options
         .checkpoint_dir
         .as_deref()
@@ -39,12 +41,18 @@ pub fn run(options: &Options) -> Result<u8, Error> {
     let signal_mask = watched.block();
     let status = match layout {
         Layout::Machine(pes) => match plan(options, &topology, pes, signal_mask) {
-            Ok(plan) => launch(&plan, &watched),
+            Ok(plan) => launch(&plan, tool, &watched),
             Err(error) => Ok(error.report()),
         },
-        Layout::Nodes { sites, spares } => {
-            cluster::run(options, sites, spares, &topology, watched, signal_mask)
-        }
+        Layout::Nodes { sites, spares } => cluster::run(
+            options,
+            tool,
+            sites,
+            spares,
+            &topology,
+            watched,
+            signal_mask,
+        ),
     };
     drop(claim);
     watched.discard_pending();
@@ -76,7 +84,7 @@ fn plan(
     })
 }
 
-fn launch(plan: &Plan, watched: &SignalSet) -> Result<u8, Error> {
+fn launch(plan: &Plan, tool: Option<Tool>, watched: &SignalSet) -> Result<u8, Error> {
     // A shell can leave us children, as in `oshrun ./a.out > >(tee log)`.
     let strangers = descendants::children();
     descendants::adopt_orphans().cannot("adopt the job's orphans")?;
@@ -87,7 +95,7 @@ fn launch(plan: &Plan, watched: &SignalSet) -> Result<u8, Error> {
     // SAFETY: `run` requires one thread.
     let Some(supervisor) = unsafe { fork() }.cannot("start the supervisor")? else {
         drop((sender, witness));
-        live_as(c"farside-node", || supervisor::run(plan, receiver))
+        live_as(c"farside-node", || supervisor::run(plan, tool, receiver))
     };
     drop(receiver);
 

@@ -27,6 +27,7 @@ mod slurm;
 mod spawn;
 mod spelling;
 mod supervisor;
+mod tools;
 mod topology;
 mod witness;
 

@@ -80,6 +80,26 @@ pub struct Options {
     #[arg(long)]
     pub(crate) tag_output: bool,
 
+    /// Report races and other misuse of the library
+    #[arg(long, conflicts_with_all = ["chaos", "profile", "trace"])]
+    pub(crate) check: bool,
+
+    /// Like --check, and also write the reports to this file as JSON
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["chaos", "profile", "trace"])]
+    pub(crate) check_json: Option<PathBuf>,
+
+    /// Hold back and reorder operations as far as the standard allows
+    #[arg(long, value_name = "SEED", conflicts_with_all = ["profile", "trace"])]
+    pub(crate) chaos: Option<u64>,
+
+    /// Write a profile of the job to this HTML page
+    #[arg(long, value_name = "FILE")]
+    pub(crate) profile: Option<PathBuf>,
+
+    /// Write a trace of the job to this file, for Perfetto
+    #[arg(long, value_name = "FILE")]
+    pub(crate) trace: Option<PathBuf>,
+
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,

@@ -172,6 +172,20 @@ impl Forwarder {
         self.admit(|inlets| self.opener.for_node(false, inlets))
     }
 
+    /// Makes a pipe to standard error, for the lines of a tool.
+    pub fn open_for_tool(&self) -> io::Result<OwnedFd> {
+        self.admit(|inlets| {
+            let (reader, writer) = channel::pipe()?;
+            inlets.push(Inlet {
+                reader,
+                merger: self.opener.error_sink(),
+                tag: String::new(),
+                may_prompt: false,
+            });
+            Ok(writer)
+        })
+    }
+
     fn admit<T>(&self, open: impl FnOnce(&mut Vec<Inlet>) -> io::Result<T>) -> io::Result<T> {
         let mut inlets = Vec::new();
         let writers = open(&mut inlets)?;

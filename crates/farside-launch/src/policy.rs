@@ -39,6 +39,15 @@ pub enum Exit {
 }
 
 impl Exit {
+    pub fn describe(self, pe: u32) -> String {
+        match self {
+            Self::Status(status) => format!("PE {pe} exited with status {status}"),
+            Self::Signal(signal) => {
+                format!("PE {pe} was killed by {}", crate::signals::describe(signal))
+            }
+        }
+    }
+
     pub fn status(self) -> u8 {
         match self {
             Self::Status(status) => status,

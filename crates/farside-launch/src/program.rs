@@ -93,6 +93,11 @@ pub fn variables(options: &crate::Options) -> Variables {
         Some(_) => variables.insert(recovery.into(), "local".into()),
         None => variables.remove(OsStr::new(recovery)),
     };
+    let tool = farside_sys::records::TOOL_VARIABLE;
+    match crate::tools::variable(options) {
+        Some(value) => variables.insert(tool.into(), value.into()),
+        None => variables.remove(OsStr::new(tool)),
+    };
     variables
 }
 

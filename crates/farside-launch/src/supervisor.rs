@@ -17,6 +17,7 @@ use crate::relay;
 use crate::report::{self, Report};
 use crate::signals::{INTERRUPTS, SignalSet};
 use crate::spawn::{Request, Spawner};
+use crate::tools::{Hub, Shipper, Tool};
 use farside_sys::board::{Ending, Phase};
 use farside_sys::job::Node;
 use rustix::process::Signal;
@@ -70,25 +71,44 @@ impl From<Error> for Abort {
 }
 
 /// Runs a whole job, and gives the exit status. No descendant survives it.
-pub fn run(plan: &Plan, launcher: relay::Receiver) -> u8 {
+pub fn run(plan: &Plan, tool: Option<Tool>, launcher: relay::Receiver) -> u8 {
     let pes: Vec<u32> = (0..plan.job_pes).collect();
     let node = Node::create(&pes).cannot("create the job's shared memory");
     let director =
         Director::new(vec![0; pes.len()], &[], &plan.kills).local_if(plan.recovers_locally);
     let authority = Authority::Own(Box::new(director));
-    let outcome = node
-        .map_err(Abort::from)
-        .and_then(|node| supervise_node(plan, &node, launcher, authority));
-    match outcome {
+    let mut hub = Hub::default();
+    let outcome = node.map_err(Abort::from).and_then(|node| {
+        hub = Hub::for_node(tool, &node)?;
+        supervise_node(plan, &node, launcher, authority, &mut hub)
+    });
+    hub.finish_alone(match outcome {
         Ok(status) => status,
         Err(Abort::LauncherDied) => 1,
         Err(Abort::Failed(error)) => error.report(),
-    }
+    })
 }
 
 /// Runs a node's share of a job for an agent. The launcher decides how the job ends, and says so.
-pub fn run_linked(plan: &Plan, node: &Node, agent: relay::Receiver, uplink: &mut Uplink) {
-    if let Err(Abort::Failed(error)) = supervise_node(plan, node, agent, Authority::Head(uplink)) {
+/// A tool's records go to the pipe `records`.
+pub fn run_linked(
+    plan: &Plan,
+    node: &Node,
+    agent: relay::Receiver,
+    uplink: &mut Uplink,
+    records: Option<OwnedFd>,
+) {
+    let shipper = records.map(|pipe| Shipper::start(node, pipe)).transpose();
+    let outcome = shipper.map_err(Abort::from).and_then(|_shipper| {
+        supervise_node(
+            plan,
+            node,
+            agent,
+            Authority::Head(uplink),
+            &mut Hub::default(),
+        )
+    });
+    if let Err(Abort::Failed(error)) = outcome {
         uplink.failed(error);
     }
 }
@@ -98,11 +118,12 @@ fn supervise_node<'a>(
     node: &'a Node,
     launcher: relay::Receiver,
     authority: Authority<'a>,
+    hub: &'a mut Hub,
 ) -> Result<u8, Abort> {
     let start_keeper = |directory| Keeper::start(node, plan.job_pes, directory);
     let keeper = plan.checkpoint_dir.as_ref().map(start_keeper).transpose()?;
     let outcome =
-        Supervisor::start(plan, node, launcher, authority).and_then(Supervisor::supervise);
+        Supervisor::start(plan, node, launcher, authority, hub).and_then(Supervisor::supervise);
     descendants::kill_all(&[]);
     drop(keeper);
     outcome
@@ -117,6 +138,7 @@ enum Authority<'a> {
 struct Supervisor<'a> {
     plan: &'a Plan,
     authority: Authority<'a>,
+    hub: &'a mut Hub,
     node: &'a Node,
     policy: Policy,
     steward: Steward<'a>,
@@ -140,6 +162,7 @@ impl<'a> Supervisor<'a> {
         node: &'a Node,
         launcher: relay::Receiver,
         authority: Authority<'a>,
+        hub: &'a mut Hub,
     ) -> Result<Self, Abort> {
         descendants::adopt_orphans().cannot("adopt the job's orphans")?;
         let pes: Vec<u32> = (0..node.seats().len()).map(|seat| node.pe(seat)).collect();
@@ -198,15 +221,18 @@ impl<'a> Supervisor<'a> {
                 .add(uplink.orders(), ORDERS)
                 .cannot("watch the job")?;
         }
+        let output = streams.forward().cannot("forward the output")?;
+        hub.print_through(&output)?;
         Ok(Self {
             plan,
             authority,
+            hub,
             node,
             policy,
             steward,
             spawner,
             processes,
-            output: streams.forward().cannot("forward the output")?,
+            output,
             launcher,
             poller,
             relayed: BTreeSet::new(),
@@ -262,6 +288,7 @@ impl<'a> Supervisor<'a> {
         let mut hurried = self.policy.was_interrupted() && status != 0;
         self.await_leftovers(&mut hurried)?;
         descendants::kill_all(&[]);
+        let status = self.hub.finish(status);
         let is_whole = self.drain_output(hurried)?;
         Ok(if status == 0 && !is_whole { 1 } else { status })
     }

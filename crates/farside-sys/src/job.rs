@@ -41,6 +41,8 @@ pub mod layout {
     pub(crate) const NOTICES: u64 = 1 << 44;
     /// Each PE's request and journals.
     pub(crate) const SEATS: u64 = 1 << 45;
+    /// The rings for a tool's records.
+    pub(crate) const RECORDS: u64 = SEATS + (1 << 44);
     /// Each PE's symmetric heap, one after another.
     pub const HEAPS: u64 = 1 << 46;
     /// What the PEs and the writer of checkpoints tell each other. The heaps end here.

@@ -20,6 +20,7 @@ pub mod numa;
 pub mod pages;
 pub mod peer_memory;
 pub mod process;
+pub mod records;
 pub mod roster;
 pub mod source;
 pub mod streams;

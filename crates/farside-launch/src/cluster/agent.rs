@@ -205,6 +205,12 @@ impl Agent {
         let prepared = self.prepared.as_ref().ok_or_else(out_of_order)?;
         let streams = open_streams(&mut self.link, prepared.output);
         let [input, output, errors] = streams.cannot("make pipes for the output")?;
+        let mut records = None;
+        if prepared.ships_records {
+            let (reader, writer) = output::pipe().cannot("make a pipe")?;
+            self.link.read_from(Stream::Records, reader);
+            records = Some(writer);
+        }
         let (signals, relayed) = relay::open().cannot("make a pipe")?;
         let (downlink, orders) = output::pipe().cannot("make a pipe")?;
         ioctl_fionbio(&orders, true).cannot("make a pipe")?;
@@ -225,7 +231,7 @@ impl Agent {
                     .and(dup2_stdout(output))
                     .and(dup2_stderr(errors));
                 match redirected.cannot("redirect the output") {
-                    Ok(()) => supervisor::run_linked(&plan, &node, relayed, &mut uplink),
+                    Ok(()) => supervisor::run_linked(&plan, &node, relayed, &mut uplink, records),
                     Err(error) => uplink.failed(error),
                 }
                 0

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use std::mem;
 
 /// The number after the package's version changes with the frames and the messages.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (link 2)");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (link 3)");
 
 /// Starts the greeting, in every version.
 const MARK: &[u8] = b"\x01farside-agent ";

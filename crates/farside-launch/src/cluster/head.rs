@@ -19,6 +19,7 @@ use crate::placement::Binding;
 use crate::policy::NO_PE;
 use crate::recovery::Director;
 use crate::signals::{Echoes, SignalSet};
+use crate::tools::{Hub, Tool};
 use crate::topology::Topology;
 use crate::{Options, descendants, poller};
 use farside_sys::board::{Cause, Ending};
@@ -38,6 +39,7 @@ const LONGEST_WAIT: Duration = Duration::from_millis(500);
 /// `signal_mask` is the mask from before that.
 pub fn run(
     options: &Options,
+    tool: Option<Tool>,
     sites: Vec<Site>,
     spares: Vec<Site>,
     topology: &Topology,
@@ -50,8 +52,8 @@ pub fn run(
     if is_virtual {
         descendants::adopt_orphans().cannot("adopt the job's orphans")?;
     }
-    let status =
-        Head::start(options, sites, spares, topology, watched, signal_mask).and_then(Head::run);
+    let status = Head::start(options, tool, sites, spares, topology, watched, signal_mask)
+        .and_then(Head::run);
     if is_virtual {
         descendants::kill_all(&strangers);
     }
@@ -64,6 +66,7 @@ struct Head {
     director: Director,
     recruiter: Recruiter,
     hosts: Hosts,
+    hub: Hub,
     voice: Voice,
     watched: SignalSet,
     signals: OwnedFd,
@@ -86,6 +89,7 @@ struct Head {
 impl Head {
     fn start(
         options: &Options,
+        tool: Option<Tool>,
         sites: Vec<Site>,
         spares: Vec<Site>,
         topology: &Topology,
@@ -103,18 +107,22 @@ impl Head {
         let director = Director::new(node_of.collect(), &names, &options.kills)
             .local_if(options.recover.is_some());
         let mut streams = Streams::new(false, false);
+        let hub = Hub::for_cluster(tool)?;
         let mut peers = Vec::new();
         for (index, site) in sites.into_iter().enumerate() {
             let share = recruiter.share(index, &site);
-            peers.push(recruiter.start(site, share, streams.open_for_node(index == 0))?);
+            peers.push(recruiter.start(site, share, streams.open_for_node(index == 0), &hub)?);
         }
+        let output = streams.forward().cannot("forward the output")?;
+        hub.print_through(&output)?;
         Ok(Self {
             peers,
             verdict: Verdict::default(),
             director,
             recruiter,
             hosts,
-            voice: Voice::new(streams.forward().cannot("forward the output")?),
+            hub,
+            voice: Voice::new(output),
             watched,
             signals: watched.descriptor().cannot("watch the job")?,
             echoes: Echoes::default(),
@@ -144,7 +152,7 @@ impl Head {
         for peer in self.peers.drain(..) {
             peer.await_exit(until);
         }
-        let status = self.verdict.status();
+        let status = self.hub.finish(self.verdict.status());
         let is_whole = self.drain_output()?;
         Ok(if status == 0 && !is_whole { 1 } else { status })
     }

@@ -28,9 +28,16 @@ pub enum Stream {
     Input,
     Output,
     Error,
+    /// A tool's records.
+    Records,
 }
 
-const STREAMS: [Stream; 3] = [Stream::Input, Stream::Output, Stream::Error];
+const STREAMS: [Stream; 4] = [
+    Stream::Input,
+    Stream::Output,
+    Stream::Error,
+    Stream::Records,
+];
 
 #[derive(Serialize, Deserialize)]
 enum Frame<M> {
@@ -85,8 +92,8 @@ pub struct Link<Out, In> {
     outbox: Outbox,
     /// Until then nothing is sent, since a login script might read it.
     is_greeted: bool,
-    sources: [Source; 3],
-    sinks: [Sink; 3],
+    sources: [Source; STREAMS.len()],
+    sinks: [Sink; STREAMS.len()],
     last_beat: Instant,
     pub lease: Lease,
     messages: PhantomData<fn(Out) -> In>,

@@ -86,6 +86,8 @@ pub struct Share {
     pub inheritance: Option<(Inheritance, u64)>,
     /// The PEs of other nodes that are on its host already.
     pub residents: u32,
+    /// The head wants the records of a tool.
+    pub ships_records: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

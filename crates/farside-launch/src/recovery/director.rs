@@ -8,9 +8,8 @@ use super::journals::Copies;
 use super::kills::{Kill, Victim};
 use super::messages::{Crash, Inheritance, News, Order};
 use crate::error::Error;
-use crate::policy::Exit;
 use crate::report::{self, name_pes};
-use crate::signals;
+use crate::tools::{Incident, IncidentKind};
 use farside_proto::repair::{Action, Coordinator, Death, Defeat, Era, Event, LOST_STATUS};
 use farside_proto::repair::{Notice, Repair};
 use std::collections::{BTreeSet, HashMap, VecDeque};
@@ -67,6 +66,7 @@ pub struct Director {
     /// Why a crash was conceded.
     excuse: Option<String>,
     steps: Vec<Step>,
+    incidents: Vec<Incident>,
 }
 
 #[derive(Default)]
@@ -113,6 +113,7 @@ impl Director {
             is_stopped: false,
             excuse: None,
             steps: Vec::new(),
+            incidents: Vec::new(),
         }
     }
 
@@ -170,6 +171,11 @@ impl Director {
             News::Deaf { pe } | News::DeafNeighbour { pe } => self.concede(deafness(pe)),
         }
         mem::take(&mut self.steps)
+    }
+
+    /// The crashes and recoveries since the last call, for a tool.
+    pub fn take_incidents(&mut self) -> Vec<Incident> {
+        mem::take(&mut self.incidents)
     }
 
     /// Whether the job has got far enough to survive the loss of a node.
@@ -278,6 +284,8 @@ impl Director {
     }
 
     fn record(&mut self, dead: &[u32], status: u8, casualty: Casualty, now: Instant) {
+        let incident = Incident::now(IncidentKind::Crash, dead.to_vec(), self.describe(&casualty));
+        self.incidents.push(incident);
         if self.is_stopped {
             return self.steps.push(Step::Concede(casualty));
         }
@@ -351,27 +359,28 @@ impl Director {
     /// Tells the user of the first `count` casualties.
     fn announce(&mut self, count: usize) {
         for (_, casualty) in self.unheard.drain(..count).collect::<Vec<_>>() {
-            let line = match casualty {
-                Casualty::Pe(crash) => self.describe_crash(crash),
-                Casualty::Node(error) => error.to_string(),
-            };
-            self.say(line);
+            self.say(self.describe(&casualty));
         }
     }
 
-    fn describe_crash(&self, crash: Crash) -> String {
+    fn describe(&self, casualty: &Casualty) -> String {
+        let crash = match casualty {
+            Casualty::Pe(crash) => crash,
+            Casualty::Node(error) => return error.to_string(),
+        };
         let pe = crash.pe;
         let host = &self.nodes[self.node_of[pe as usize] as usize].host;
-        let sentence = crash.sentence.unwrap_or_else(|| match crash.exit {
-            Exit::Status(status) => format!("PE {pe} exited with status {status}"),
-            Exit::Signal(signal) => format!("PE {pe} was killed by {}", signals::describe(signal)),
-        });
+        let sentence = crash
+            .sentence
+            .clone()
+            .unwrap_or_else(|| crash.exit.describe(pe));
         sentence + &report::place(host.as_deref())
     }
 
     fn describe_recovery(&mut self, era: &Era, now: Instant) -> Option<String> {
         let outage = self.outage.take()?;
-        let dead = name_pes(&Vec::from_iter(outage.dead));
+        let pes = Vec::from_iter(outage.dead);
+        let dead = name_pes(&pes);
         let mut line = format!("recovered in {}: ", duration(now - outage.since));
         line += &match era.repair {
             Repair::Shrink => format!("removed {dead}"),
@@ -383,6 +392,8 @@ impl Director {
             let host = self.nodes[node as usize].host.as_deref();
             line += &format!("; node {node} is now on {}", host.unwrap_or_default());
         }
+        self.incidents
+            .push(Incident::now(IncidentKind::Recovery, pes, line.clone()));
         Some(line)
     }
 

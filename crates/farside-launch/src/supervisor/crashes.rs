@@ -6,6 +6,7 @@ use crate::policy::{Board, Event, Exit};
 use crate::recovery::{Casualty, Crash, News, Order, Step};
 use crate::signals::{self, INTERRUPTS};
 use crate::spawn::Request;
+use crate::tools::Incident;
 use crate::{descendants, output, report};
 use farside_proto::repair::{LOST_STATUS, Replacement};
 use farside_sys::board::{Cause, Ending};
@@ -39,6 +40,11 @@ impl Supervisor<'_> {
                 self.handle(Event::Crashed { seat });
                 return self.share_news();
             }
+        }
+        let ending = self.node.header().ending();
+        let is_own_doing = ending.is_none_or(|it| it.cause == Cause::Crash && it.pe == pe);
+        if is_own_doing {
+            self.hub.tell(Incident::of_exit(pe, exit));
         }
         self.steward.see_off(seat, exit == Exit::Status(0));
         self.share_news()?;
@@ -120,6 +126,9 @@ impl Supervisor<'_> {
 
     /// Carries out the steps of this supervisor's own director.
     pub(super) fn follow(&mut self, steps: impl IntoIterator<Item = Step>) -> Result<(), Abort> {
+        if let Authority::Own(director) = &mut self.authority {
+            self.hub.tell(director.take_incidents());
+        }
         for step in steps {
             match step {
                 Step::Broadcast(order) | Step::Tell { order, .. } => self.obey(order)?,

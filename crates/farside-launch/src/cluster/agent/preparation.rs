@@ -23,6 +23,7 @@ pub struct Prepared {
     pub output: Shape,
     /// The rounds of cards that came before this node's start.
     pub earlier_rounds: u64,
+    pub ships_records: bool,
     _executable: Option<File>,
 }
 
@@ -89,6 +90,7 @@ impl Prepared {
             node,
             output: job.output,
             earlier_rounds: share.inheritance.map_or(0, |(_, rounds)| rounds),
+            ships_records: share.ships_records,
             _executable: executable.map(|(file, _)| file),
         })
     }

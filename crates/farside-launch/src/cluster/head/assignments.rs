@@ -56,6 +56,7 @@ pub fn share(index: usize, site: &Site, whole: &Placement) -> Share {
         is_local: matches!(site.route, Route::Local | Route::Virtual),
         inheritance: None,
         residents: 0,
+        ships_records: false,
     }
 }
 

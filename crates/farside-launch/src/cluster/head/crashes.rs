@@ -8,6 +8,7 @@ use crate::cluster::verdict::Event;
 use crate::error::Error;
 use crate::recovery::{Casualty, Crash, Inheritance, Kill, News, Order, Step};
 use crate::report;
+use crate::tools::{Incident, IncidentKind};
 use farside_sys::board::{Cause, Ending};
 use std::time::Instant;
 
@@ -28,11 +29,15 @@ impl Head {
             let steps = self.director.lose(node as u32, error, Instant::now());
             self.follow(steps);
         } else {
+            let pes = self.peers[node].site.pes.clone().collect();
+            self.hub
+                .tell([Incident::now(IncidentKind::Crash, pes, error.to_string())]);
             self.concede_node(&error);
         }
     }
 
     pub(super) fn follow(&mut self, steps: Vec<Step>) {
+        self.hub.tell(self.director.take_incidents());
         for step in steps {
             match step {
                 Step::Broadcast(order) => self.broadcast(&Down::Order(order)),
@@ -84,7 +89,7 @@ impl Head {
         share.residents = residents;
         share.inheritance = Some((inheritance, self.verdict.round()));
         let pipes = self.voice.output.open_for_node();
-        let mut peer = self.recruiter.start(site, share, pipes)?;
+        let mut peer = self.recruiter.start(site, share, pipes, &self.hub)?;
         peer.post(&Parcel::new(&Down::Start));
         self.peers[node] = peer;
         self.director.moved(node as u32, host, Instant::now());

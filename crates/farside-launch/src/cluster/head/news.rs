@@ -7,6 +7,9 @@ use crate::cluster::messages::{Down, Up};
 use crate::cluster::verdict::Event;
 use crate::error::{Context, Error};
 use crate::placement::{self, Binding};
+use crate::policy::Exit;
+use crate::tools::Incident;
+use farside_sys::board::{Cause, Ending};
 
 impl Head {
     pub(super) fn hear(&mut self, index: usize, message: Up) -> Result<(), Error> {
@@ -34,9 +37,24 @@ impl Head {
             Up::Cards(cards) => self.gather_cards(index, cards),
             Up::Exited(departure) => {
                 self.running[index] = self.running[index].saturating_sub(1);
+                if departure.is_unprompted {
+                    self.hub
+                        .tell(Incident::of_exit(departure.pe, departure.exit));
+                }
                 self.judge(Event::Exited(departure));
             }
-            Up::Ended(outcome) => self.judge(Event::Ended(outcome)),
+            Up::Ended(outcome) => {
+                let Ending { cause, pe, status } = outcome.ending;
+                // The other nodes echo the ending.
+                if cause == Cause::Crash && !self.verdict.has_ended() {
+                    let signal = status.checked_sub(128).map(|it| Exit::Signal(it.into()));
+                    self.hub.tell(Incident::of_exit(
+                        pe,
+                        signal.unwrap_or(Exit::Status(status)),
+                    ));
+                }
+                self.judge(Event::Ended(outcome));
+            }
             Up::Over => self.peers[index].is_over = true,
         }
         Ok(())

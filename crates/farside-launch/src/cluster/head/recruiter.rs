@@ -8,8 +8,9 @@ use crate::cluster::starter::Starter;
 use crate::error::{Context, Error};
 use crate::layout::Site;
 use crate::signals::SignalSet;
+use crate::tools::Hub;
 use crate::topology::Topology;
-use crate::{Options, spawn};
+use crate::{Options, spawn, tools};
 use rustix::process::Rlimit;
 use std::io;
 use std::os::fd::OwnedFd;
@@ -39,6 +40,12 @@ impl Recruiter {
     ) -> Result<Self, Error> {
         let job = assignments::job(options, sites)?;
         let nodes = sites.len();
+        let records = if tools::variable(options).is_some() {
+            2
+        } else {
+            0
+        };
+        let descriptors = DESCRIPTORS_PER_NODE + records;
         Ok(Self {
             description: Parcel::new(&Down::Describe(job.clone())),
             job,
@@ -46,7 +53,7 @@ impl Recruiter {
             starter: Starter::new(options.rsh.as_deref())?,
             start_limit: options.node_timeout * START_FACTOR,
             signal_mask,
-            descriptor_limit: spawn::raise_descriptor_limit(nodes, "nodes", DESCRIPTORS_PER_NODE)?,
+            descriptor_limit: spawn::raise_descriptor_limit(nodes, "nodes", descriptors)?,
         })
     }
 
@@ -60,15 +67,17 @@ impl Recruiter {
         self.description = Parcel::new(&Down::Describe(self.job.clone()));
     }
 
-    /// The node's output goes to `pipes`.
+    /// The node's output goes to `pipes`, and its records to `hub`.
     pub fn start(
         &self,
         site: Site,
-        share: Share,
+        mut share: Share,
         pipes: io::Result<Vec<OwnedFd>>,
+        hub: &Hub,
     ) -> Result<Peer, Error> {
         let (mask, limit) = (self.signal_mask, self.descriptor_limit);
         let mut peer = Peer::start(site, &self.starter, self.start_limit, mask, limit)?;
+        share.ships_records = hub.is_on();
         peer.post(&self.description);
         peer.post(&Parcel::new(&Down::Prepare(share)));
         let link = peer.link.as_mut().expect("it has just started");
@@ -78,6 +87,9 @@ impl Recruiter {
             .zip(pipes.cannot(step)?)
         {
             link.write_to(stream, pipe).cannot(step)?;
+        }
+        if let Some(pipe) = hub.inlet().cannot(step)? {
+            link.write_to(Stream::Records, pipe).cannot(step)?;
         }
         Ok(peer)
     }

@@ -1,4 +1,5 @@
 use super::*;
+use crate::policy::Exit;
 use farside_proto::repair::{HeapRecords, Leaving, Replacement, Request};
 
 /// Three PEs that listen, on the nodes a (0 and 1) and b (2), on virtual time.
