@@ -1,5 +1,6 @@
 //! Where statuses become fatal errors, and C's pointers become values.
 
+use farside_core::observe::Origin;
 use farside_core::{Error, Result, Runtime, ending, lifecycle};
 use std::ffi::{CStr, c_char, c_int};
 
@@ -27,7 +28,7 @@ impl Routine {
     /// Runs `body` on the initialized runtime, and ends the job if it fails, unless by a crash.
     #[inline(always)]
     pub fn run<T: Interrupted>(self, body: impl FnOnce(&'static Runtime) -> Result<T>) -> T {
-        match lifecycle::active().and_then(body) {
+        match self.runtime().and_then(body) {
             Ok(value) => value,
             Err(error) => self.excuse(error, T::RESULT),
         }
@@ -50,7 +51,7 @@ impl Routine {
     /// make such calls while the job is being ended, and must get to run to their end.
     #[inline(always)]
     pub fn perform(self, body: impl FnOnce(&'static Runtime) -> Result<()>) {
-        match lifecycle::active().and_then(body) {
+        match self.runtime().and_then(body) {
             Err(error) if !ending::is_cleaning_up() => self.excuse(error, ()),
             _ => {}
         }
@@ -61,11 +62,18 @@ impl Routine {
         outcome.unwrap_or_else(|error| self.fail(&error))
     }
 
-    pub fn name(self) -> &'static str {
+    #[inline(always)]
+    fn runtime(self) -> Result<&'static Runtime> {
+        lifecycle::active_for(move || Some(Origin::C(self.literal())))
+    }
+
+    fn literal(self) -> &'static CStr {
         // SAFETY: a `Routine` holds a C string that is a literal.
         unsafe { CStr::from_ptr(self.0) }
-            .to_str()
-            .unwrap_or_default()
+    }
+
+    pub fn name(self) -> &'static str {
+        self.literal().to_str().unwrap_or_default()
     }
 
     #[cold]

@@ -1,7 +1,7 @@
 //! Contexts.
 
 use crate::boundary::{Out, Routine};
-use farside_core::{DEFAULT_CONTEXT, Error, Handle, INVALID, Result, Runtime};
+use farside_core::{DEFAULT_CONTEXT, Error, Handle, INVALID, Result, Runtime, observe};
 use std::ffi::{c_int, c_long};
 
 const ALL_OPTIONS: c_long = 0b111;
@@ -9,7 +9,11 @@ const ALL_OPTIONS: c_long = 0b111;
 /// Whether this is a context other than `SHMEM_CTX_INVALID`.
 #[inline]
 pub fn exists(runtime: &Runtime, context: Handle) -> Result<bool> {
-    Ok(context == DEFAULT_CONTEXT || runtime.team_of_context(context)? != INVALID)
+    if context == DEFAULT_CONTEXT {
+        return Ok(true);
+    }
+    observe::on_context(context);
+    Ok(runtime.team_of_context(context)? != INVALID)
 }
 
 /// The PE that `context` calls `pe`.
@@ -23,6 +27,7 @@ pub fn target(runtime: &Runtime, context: Handle, pe: c_int) -> Result<u32> {
 }
 
 fn target_in_team(runtime: &Runtime, context: Handle, pe: c_int) -> Result<u32> {
+    observe::on_context(context);
     match runtime.team(runtime.team_of_context(context)?)? {
         Some(team) => team.check_number("pe", pe),
         None => Error::argument("the context is SHMEM_CTX_INVALID"),

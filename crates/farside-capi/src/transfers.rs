@@ -81,7 +81,7 @@ pub unsafe extern "C" fn farside_put_signal(
     value: u64,
     operation: c_int,
     pe: c_int,
-    _blocking: bool,
+    blocking: bool,
 ) {
     routine.perform(|runtime| {
         let pe = target(runtime, context, pe)?;
@@ -98,8 +98,10 @@ pub unsafe extern "C" fn farside_put_signal(
             address: signal,
             operation,
         };
+        let elements = Elements { count, width };
+        let completion = if blocking { OnReturn } else { ByQuiet };
         // SAFETY: the program vouches for its source.
-        unsafe { runtime.put_signal(dest, source, Elements { count, width }, signal, pe) }
+        unsafe { runtime.put_signal(dest, source, elements, signal, pe, completion) }
     })
 }
 

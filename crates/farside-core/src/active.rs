@@ -23,6 +23,7 @@ pub use record::{MAX_ARGUMENTS, MAX_PAYLOAD, Message};
 
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, locked};
+use crate::observe::observed;
 use crate::runtime::Runtime;
 use crate::wait::{Blocker, Condition};
 use context::Context;
@@ -201,6 +202,13 @@ impl Runtime {
     /// has too many requests from this PE to handle. A request to a dead PE is dropped.
     #[inline]
     pub fn request(&self, pe: u32, message: &Message) -> Result<()> {
+        observed!(
+            Event::Send {
+                pe: Some(pe),
+                bytes: message.payload.len()
+            },
+            self.request(pe, message)
+        );
         crate::tags::refuse_one_sided()?;
         message.check()?;
         Context::with(|context| {
@@ -229,6 +237,7 @@ impl Runtime {
     /// whether there were any.
     #[inline]
     pub fn poll_messages(&self) -> Result<bool> {
+        observed!(Event::Receive { blocks: false }, self.poll_messages());
         check_free("poll")?;
         let Some(post) = self.post()? else {
             return Ok(false);
@@ -247,6 +256,10 @@ impl Runtime {
     /// Runs handlers until `done`. `what` completes "waits for" in the report of a deadlock.
     #[inline]
     pub fn await_messages(&self, what: &'static str, done: impl FnMut() -> bool) -> Result<()> {
+        observed!(
+            Event::Receive { blocks: true },
+            self.await_messages(what, done)
+        );
         check_free("wait")?;
         match self.post()? {
             Some(_) => self
@@ -274,6 +287,7 @@ impl Runtime {
 
     /// Waits until every request that this PE has sent has been handled, and its reply too.
     pub fn quiet_messages(&self) -> Result<()> {
+        observed!(Event::Receive { blocks: true }, self.quiet_messages());
         check_free("wait")?;
         self.post()?.map_or(Ok(()), Post::quiet)
     }

@@ -69,6 +69,7 @@ impl Runtime {
         size: i32,
         sync: usize,
     ) -> Result<&'static Team> {
+        crate::observe::with_sync(sync);
         let name = Name {
             start,
             log_stride,

@@ -14,6 +14,7 @@ use crate::ending;
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
 use crate::mailbox::{Call, Kind};
+use crate::observe::observed;
 use crate::runtime::Runtime;
 use bytemuck::{Pod, Zeroable};
 use farside_proto::checkpoint::Id;
@@ -119,6 +120,7 @@ impl Runtime {
 
     /// Collective. Completes all traffic, and saves the named memory on every PE or on none.
     pub fn checkpoint(&self) -> Result<()> {
+        observed!(Collective::FullBarrier.on(self.world()), self.checkpoint());
         if self.is_catching_up() || self.awaited_phase().is_some() {
             return Ok(());
         }

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::handles::Handle;
 use crate::mailbox::{Call, Kind};
 use crate::objects::{INVALID, TEAM_NUMA, TEAM_SHARED, TEAM_WORLD};
+use crate::observe::observed;
 use crate::runtime::Runtime;
 use crate::team::{self, Plan, Team};
 use farside_proto::members::Members;
@@ -73,6 +74,16 @@ impl Runtime {
     }
 
     fn create_team(&self, roll: Members) -> Result<Handle> {
+        observed!(
+            Event::Collective(
+                Gathering {
+                    roll: &roll.clone(),
+                    channel: 1
+                },
+                Collective::Barrier
+            ),
+            self.create_team(roll)
+        );
         if self.is_catching_up() {
             return self.recreate_team(roll, 0);
         }
@@ -111,6 +122,10 @@ impl Runtime {
     /// Collective over `group`, and a barrier. Gives the PEs of each `color` a group of their own,
     /// and [`INVALID`] for a negative one.
     pub fn split_group(&self, group: &Team, color: i32) -> Result<Handle> {
+        observed!(
+            Collective::Barrier.on(group),
+            self.split_group(group, color)
+        );
         self.quiet_network()?;
         self.split_color(group, color, 0, 0)
     }
@@ -118,6 +133,10 @@ impl Runtime {
     /// Collective over `parent`. Gives the PEs of each `color` a team, ordered by `key` and then as
     /// in the parent, and [`INVALID`] for a negative color.
     pub fn split_color(&self, parent: &Team, color: i32, key: i32, label: u32) -> Result<Handle> {
+        observed!(
+            Collective::Sync.on(parent),
+            self.split_color(parent, color, key, label)
+        );
         let choices = self.exchange_values(parent, [color, key])?;
         let mut fellows: Vec<(i32, u32)> = (0..)
             .zip(choices)
@@ -130,6 +149,7 @@ impl Runtime {
 
     /// Collective over `group`, and a barrier. Gives another team of the same PEs.
     pub fn duplicate_group(&self, group: &Team) -> Result<Handle> {
+        observed!(Collective::Barrier.on(group), self.duplicate_group(group));
         self.quiet_network()?;
         self.split(group, [(Some(group.roll().clone()), group.label())])
             .map(|[team]| team)

@@ -5,6 +5,7 @@ use crate::error::{Error, Result};
 use crate::lifecycle::locked;
 use crate::link;
 use crate::mailbox::{Call, Kind, Round};
+use crate::observe::observed;
 use crate::runtime::Runtime;
 use farside_proto::allocator::{Allocator, GRAIN, NotABlock};
 use farside_proto::size::Bytes;
@@ -87,6 +88,13 @@ impl Runtime {
         alignment: usize,
         zeroed: bool,
     ) -> Result<usize> {
+        observed!(
+            Collective::Allocate {
+                bytes: count.saturating_mul(size)
+            }
+            .on(self.world()),
+            self.allocate(count, size, alignment, zeroed)
+        );
         let wanted = count as u128 * size as u128;
         if wanted == 0 {
             return Ok(0);
@@ -116,6 +124,10 @@ impl Runtime {
 
     /// Collective, unless `address` is null.
     pub fn free(&self, address: usize) -> Result<()> {
+        observed!(
+            Collective::Free { block: address }.on(self.world()),
+            self.free(address)
+        );
         if address == 0 || self.is_catching_up() {
             self.space.remove_scratch(address);
             return Ok(());
@@ -136,6 +148,14 @@ impl Runtime {
 
     /// Collective. Gives null, and leaves the block alone, if it can't have `size` bytes.
     pub fn reallocate(&self, address: usize, size: usize) -> Result<usize> {
+        observed!(
+            Collective::Reallocate {
+                block: address,
+                bytes: size
+            }
+            .on(self.world()),
+            self.reallocate(address, size)
+        );
         if address == 0 {
             return self.allocate(1, size, GRAIN, false);
         }

@@ -7,6 +7,7 @@
 pub mod active;
 mod active_set;
 mod arena;
+mod check;
 mod checkpoint;
 mod collective;
 pub mod ending;
@@ -25,6 +26,7 @@ mod lock;
 mod lockfree;
 mod mailbox;
 mod objects;
+pub mod observe;
 mod process;
 pub mod recovery;
 mod request;

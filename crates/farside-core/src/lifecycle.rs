@@ -4,6 +4,7 @@ use crate::error::{Error, Result};
 use crate::fast_path::{self, FastPath};
 use crate::link::Link;
 use crate::mailbox::Kind;
+use crate::observe::{self, Origin};
 use crate::process::Process;
 use crate::runtime::Runtime;
 use crate::{ending, fork, link, recovery};
@@ -16,8 +17,10 @@ use std::time::Duration;
 
 /// Made by the first initialization and kept, so that references to it never dangle.
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();
-/// The runtime while calls are allowed, and otherwise null.
+/// The runtime while calls are allowed and no tool is on, and otherwise null.
 static ACTIVE: AtomicPtr<Runtime> = AtomicPtr::new(std::ptr::null_mut());
+/// Calls are allowed, and a tool is on.
+static IS_OBSERVED: AtomicBool = AtomicBool::new(false);
 /// Initializations not yet finalized.
 static DEPTH: Mutex<u32> = Mutex::new(0);
 static FINALIZE_AT_EXIT: AtomicBool = AtomicBool::new(false);
@@ -40,8 +43,26 @@ pub unsafe fn load(
 /// The runtime, between initialization and the last finalization.
 #[inline(always)]
 pub fn active() -> Result<&'static Runtime> {
+    active_for(|| None)
+}
+
+/// Likewise at the start of a call, of whose origin a tool wants to know.
+#[inline(always)]
+pub fn active_for(origin: impl FnOnce() -> Option<Origin>) -> Result<&'static Runtime> {
     // SAFETY: the pointer is null or points at `RUNTIME`.
-    unsafe { ACTIVE.load(Acquire).as_ref() }.ok_or_else(why_inactive)
+    match unsafe { ACTIVE.load(Acquire).as_ref() } {
+        Some(runtime) => Ok(runtime),
+        None => active_under_tool(origin),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn active_under_tool(origin: impl FnOnce() -> Option<Origin>) -> Result<&'static Runtime> {
+    let runtime = created().filter(|_| IS_OBSERVED.load(Acquire));
+    let runtime = runtime.ok_or_else(why_inactive)?;
+    observe::enter(origin());
+    Ok(runtime)
 }
 
 /// The runtime if there has ever been one, which is enough for asking this PE's number.
@@ -80,9 +101,13 @@ pub fn initialize() -> Result<&'static Runtime> {
             }
         };
         runtime.start_tags()?;
+        observe::start(runtime)?;
         runtime.open_fast_path();
         runtime.introduce();
-        ACTIVE.store(std::ptr::from_ref(runtime).cast_mut(), Release);
+        match observe::is_on() {
+            true => IS_OBSERVED.store(true, Release),
+            false => ACTIVE.store(std::ptr::from_ref(runtime).cast_mut(), Release),
+        }
         runtime.start_recovery()?;
         crate::active::resume(runtime)?;
     }
@@ -118,7 +143,7 @@ pub unsafe fn finalize() -> Result<()> {
     deactivate();
     FINALIZE_AT_EXIT.store(false, Relaxed);
     // SAFETY: passed on from the caller.
-    unsafe { runtime.destroy_objects()? };
+    observe::unobserved(|| unsafe { runtime.destroy_objects() })?;
     runtime.close_tags();
     runtime.close()?;
     enter_phase(runtime.process, Phase::Finalized)
@@ -131,7 +156,7 @@ fn enter_phase(process: &Process, phase: Phase) -> Result<()> {
 
 /// The runtime, if the program is exiting while initialized and can still communicate.
 fn active_at_exit() -> Option<&'static Runtime> {
-    active()
+    active_for(|| Some(Origin::C(c"exit")))
         .ok()
         .filter(|_| link::current().is_none_or(is_usable))
 }
@@ -173,6 +198,7 @@ pub(crate) fn is_usable(link: &'static Link) -> bool {
 /// Sends every later call down the path that asks why it is not allowed.
 pub(crate) fn deactivate() {
     ACTIVE.store(std::ptr::null_mut(), Release);
+    IS_OBSERVED.store(false, Release);
     fast_path::close();
 }
 

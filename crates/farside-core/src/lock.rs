@@ -5,6 +5,7 @@
 
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
+use crate::observe::observed;
 
 use crate::lockfree::tickets::Counters;
 use crate::runtime::Runtime;
@@ -141,6 +142,13 @@ impl Runtime {
 
     #[inline(always)]
     fn set_lock_in(&self, team: &Team, address: usize) -> Result<()> {
+        observed!(
+            Event::Lock {
+                lock: address,
+                blocks: true
+            },
+            self.set_lock_in(team, address)
+        );
         let place = self.locate_lock(address)?;
         if self.is_excused()? {
             return Ok(());
@@ -164,6 +172,13 @@ impl Runtime {
 
     #[inline(always)]
     fn try_lock_in(&self, team: &Team, address: usize) -> Result<bool> {
+        observed!(
+            Event::Lock {
+                lock: address,
+                blocks: false
+            },
+            self.try_lock_in(team, address)
+        );
         let place = self.locate_lock(address)?;
         if self.is_excused()? {
             return Ok(true);
@@ -192,6 +207,10 @@ impl Runtime {
 
     #[inline(always)]
     fn clear_lock_in(&self, team: &Team, address: usize) -> Result<()> {
+        observed!(
+            Event::Unlock { lock: address },
+            self.clear_lock_in(team, address)
+        );
         if self.release_lock(team, self.locate_lock(address)?)? || self.is_excused()? {
             return Ok(());
         }

@@ -3,6 +3,7 @@
 
 use crate::error::{Error, Result};
 use crate::handles::{Handle, Table};
+use crate::observe::observed;
 use crate::runtime::Runtime;
 use crate::team::Team;
 use std::sync::Mutex;
@@ -67,6 +68,11 @@ impl Runtime {
     /// # Safety
     /// No thread may be using them.
     pub unsafe fn destroy_team(&self, handle: Handle) -> Result<()> {
+        observed!(
+            Event::QuietEverything,
+            // SAFETY: passed on from the caller.
+            unsafe { self.destroy_team(handle) }
+        );
         match handle {
             INVALID => return Ok(()),
             TEAM_WORLD | TEAM_SHARED | TEAM_NUMA => {
@@ -137,6 +143,7 @@ impl Runtime {
             // SAFETY: passed on from the caller.
             unsafe { self.objects.contexts.remove(context) };
             self.write_down(&Entry::ContextGone(context))?;
+            crate::observe::on_context(context);
             self.quiet()?;
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::link;
+use crate::observe::{Outcome, observed};
 use crate::runtime::Runtime;
 use farside_net::{Interrupted, Milestone, Wait};
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
@@ -29,6 +30,17 @@ impl Request {
     }
 }
 
+impl Outcome for Request {
+    const NONE: Self = Self(None);
+
+    fn code(&self) -> u64 {
+        match &self.0 {
+            Some(Pending::Collective(ticket)) => ticket.number,
+            _ => 0,
+        }
+    }
+}
+
 /// Gives up instead of waiting.
 struct Impatient;
 
@@ -46,6 +58,10 @@ impl Runtime {
     /// Starts to complete every operation so far on `pe`, or on all PEs.
     #[inline]
     pub fn start_quiet(&self, pe: Option<u32>) -> Result<Request> {
+        observed!(
+            Event::Quiet(pe.as_ref().map(std::slice::from_ref)),
+            self.start_quiet(pe)
+        );
         fence(SeqCst);
         let is_near = |pe| self.space.is_neighbour(pe);
         let Some(link) = link::current().filter(|_| !pe.is_some_and(is_near)) else {
@@ -59,6 +75,7 @@ impl Runtime {
 
     /// Starts a fence, which orders the operations so far before those that follow its completion.
     pub fn start_fence(&self) -> Result<Request> {
+        observed!(Event::Fence(None), self.start_fence());
         fence(Release);
         match link::current().map(|link| link.network.fence(&Impatient)) {
             Some(Err(_)) => self.start_quiet(None),

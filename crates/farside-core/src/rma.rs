@@ -2,6 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::link;
+use crate::observe::observed;
 use crate::runtime::Runtime;
 use crate::space::{Access, Place};
 use farside_net::Network;
@@ -107,6 +108,18 @@ impl Runtime {
         pe: u32,
         completion: Completion,
     ) -> Result<()> {
+        observed!(
+            Event::Put {
+                dest,
+                source,
+                blocks: Blocks::one(elements),
+                signal: None,
+                pe,
+                completion
+            },
+            // SAFETY: passed on from the caller.
+            unsafe { self.put(dest, source, elements, pe, completion) }
+        );
         let bytes = elements.bytes()?;
         if bytes != 0 {
             let place = self.space.locate("dest", dest, bytes, Access::Write)?;
@@ -128,6 +141,17 @@ impl Runtime {
         pe: u32,
         completion: Completion,
     ) -> Result<()> {
+        observed!(
+            Event::Get {
+                dest,
+                source,
+                blocks: Blocks::one(elements),
+                pe,
+                completion
+            },
+            // SAFETY: passed on from the caller.
+            unsafe { self.get(dest, source, elements, pe, completion) }
+        );
         let bytes = elements.bytes()?;
         if bytes != 0 {
             let place = self.space.locate("source", source, bytes, Access::Read)?;
@@ -138,10 +162,11 @@ impl Runtime {
         Ok(())
     }
 
-    /// The source is free on return, since the signal must follow its data anyway.
+    /// The source is free on return, since the signal must follow its data anyway. Only a tool
+    /// holds the program to `completion`.
     ///
     /// # Safety
-    /// `source` must be valid for the elements.
+    /// `source` must be valid for the elements until the put is complete.
     #[inline]
     pub unsafe fn put_signal(
         &self,
@@ -150,7 +175,20 @@ impl Runtime {
         elements: Elements,
         signal: Signal,
         pe: u32,
+        completion: Completion,
     ) -> Result<()> {
+        observed!(
+            Event::Put {
+                dest,
+                source,
+                blocks: Blocks::one(elements),
+                signal: Some(signal),
+                pe,
+                completion
+            },
+            // SAFETY: passed on from the caller.
+            unsafe { self.put_signal(dest, source, elements, signal, pe, completion) }
+        );
         let word = self
             .space
             .locate_word("sig_addr", signal.address, 8, Access::Write)?;
@@ -170,6 +208,22 @@ impl Runtime {
         count: usize,
         pe: u32,
     ) -> Result<()> {
+        observed!(
+            Event::Put {
+                dest,
+                source,
+                blocks: Blocks {
+                    block,
+                    count,
+                    strides
+                },
+                signal: None,
+                pe,
+                completion: Completion::OnReturn
+            },
+            // SAFETY: passed on from the caller.
+            unsafe { self.put_strided(dest, source, strides, block, count, pe) }
+        );
         if count != 0 && block.count != 0 {
             let layout = strides.layout(block, count)?;
             let place = self
@@ -193,6 +247,21 @@ impl Runtime {
         count: usize,
         pe: u32,
     ) -> Result<()> {
+        observed!(
+            Event::Get {
+                dest,
+                source,
+                blocks: Blocks {
+                    block,
+                    count,
+                    strides
+                },
+                pe,
+                completion: Completion::OnReturn
+            },
+            // SAFETY: passed on from the caller.
+            unsafe { self.get_strided(dest, source, strides, block, count, pe) }
+        );
         if count != 0 && block.count != 0 {
             let layout = strides.layout(block, count)?;
             let place = self
@@ -220,6 +289,16 @@ impl Runtime {
         width: usize,
         pe: u32,
     ) -> Result<u64> {
+        observed!(
+            Event::Atomic {
+                operation,
+                word,
+                width,
+                pe,
+                fetched: Fetched::AtOnce
+            },
+            self.fetch_atomic(operation, word, width, pe)
+        );
         let place = self.locate_operand(operation, word, width)?;
         match self.space.view(place, pe) {
             // SAFETY: the word is checked.
@@ -241,6 +320,17 @@ impl Runtime {
         width: usize,
         pe: u32,
     ) -> Result<()> {
+        observed!(
+            Event::Atomic {
+                operation,
+                word,
+                width,
+                pe,
+                fetched: Fetched::Later(fetched)
+            },
+            // SAFETY: passed on from the caller.
+            unsafe { self.fetch_atomic_later(operation, fetched, word, width, pe) }
+        );
         non_null("fetch", fetched)?;
         let place = self.locate_operand(operation, word, width)?;
         // SAFETY: the word is checked, and the caller vouches for `fetched`.
@@ -256,6 +346,16 @@ impl Runtime {
     /// Applies `operation` by the next quiet.
     #[inline(always)]
     pub fn atomic(&self, operation: Operation, word: usize, width: usize, pe: u32) -> Result<()> {
+        observed!(
+            Event::Atomic {
+                operation,
+                word,
+                width,
+                pe,
+                fetched: Fetched::Never
+            },
+            self.atomic(operation, word, width, pe)
+        );
         self.update(
             operation,
             self.locate_operand(operation, word, width)?,
@@ -267,12 +367,14 @@ impl Runtime {
     /// Orders earlier puts and atomics before later ones to the same PE.
     #[inline]
     pub fn fence(&self) -> Result<()> {
+        observed!(Event::Fence(None), self.fence());
         fence(Release);
         link::current().map_or(Ok(()), |link| link.complete(&self.waiter, Network::fence))
     }
 
     /// Likewise for the operations on `pe` only.
     pub fn fence_pe(&self, pe: u32) -> Result<()> {
+        observed!(Event::Fence(Some(&[pe])), self.fence_pe(pe));
         fence(Release);
         let link = link::current().filter(|_| !self.space.is_neighbour(pe));
         link.map_or(Ok(()), |link| {
@@ -285,12 +387,14 @@ impl Runtime {
     /// Completes every operation so far.
     #[inline]
     pub fn quiet(&self) -> Result<()> {
+        observed!(Event::Quiet(None), self.quiet());
         fence(SeqCst);
         self.quiet_network()
     }
 
     /// Completes every operation so far on these PEs.
     pub fn quiet_pes(&self, pes: &[u32]) -> Result<()> {
+        observed!(Event::Quiet(Some(pes)), self.quiet_pes(pes));
         fence(SeqCst);
         let afar: Vec<usize> = pes
             .iter()

@@ -9,6 +9,7 @@ use crate::lifecycle::locked;
 use crate::link;
 use crate::mailbox::{Call, Kind, Mailbox};
 use crate::objects::Objects;
+use crate::observe::observed;
 use crate::process::Process;
 use crate::recovery::{self, Recovery, Results};
 use crate::settings::Settings;
@@ -150,7 +151,7 @@ impl Runtime {
 
     /// Lets inline code in. The listener must not be closing it meanwhile.
     pub(crate) fn open_fast_path(&self) {
-        if self.settings.inline && !recovery::is_troubled() {
+        if self.settings.inline && !crate::observe::is_on() && !recovery::is_troubled() {
             fast_path::open(&self.space, self.world().roll());
         }
     }
@@ -200,6 +201,10 @@ impl Runtime {
 
     /// The barrier of `shmem_finalize`, or of an exit without it.
     pub(crate) fn last_barrier(&self, kind: Kind) -> Result<()> {
+        observed!(
+            Collective::FullBarrier.on(self.world()),
+            self.last_barrier(kind)
+        );
         self.close_lanes(None)?;
         self.complete_and_meet(self.world(), Call::plain(kind))
     }

@@ -4,6 +4,7 @@ use crate::error::{Error, Result};
 use crate::handles::Handle;
 use crate::mailbox::{Call, Kind, Mailbox};
 use crate::objects::INVALID;
+use crate::observe::observed;
 use crate::runtime::Runtime;
 use crate::team::{self, Plan, Team};
 use bytemuck::{Pod, Zeroable};
@@ -71,6 +72,7 @@ impl Runtime {
         parent: &Team,
         wanted: [(Option<Members>, u32); N],
     ) -> Result<[Handle; N]> {
+        observed!(Collective::Sync.on(parent), self.split(parent, wanted));
         let me = self.process.pe;
         let wanted = wanted.map(|(roll, label)| {
             let roll = roll.filter(|roll| roll.rank_of(me).is_some())?;

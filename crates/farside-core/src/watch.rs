@@ -1,6 +1,7 @@
 //! Waiting for, and testing, this PE's own symmetric variables.
 
 use crate::error::Result;
+use crate::observe::observed;
 use crate::rma::{Elements, non_null};
 use crate::runtime::Runtime;
 use crate::space::Access;
@@ -106,6 +107,7 @@ pub enum Values {
 }
 
 /// An array of variables to wait for or test.
+#[derive(Clone, Copy)]
 pub struct Watch {
     pub quantifier: Quantifier,
     pub variables: usize,
@@ -257,6 +259,14 @@ impl Runtime {
         comparison: Comparison,
         value: u64,
     ) -> Result<u64> {
+        observed!(
+            Event::Wait {
+                variable: address,
+                width: integer.width,
+                blocks: true
+            },
+            self.wait_until(address, integer, comparison, value)
+        );
         let mut variable = self.variable(address, integer, comparison, value)?;
         self.waiter.wait(&mut variable)?;
         Ok(variable.seen)
@@ -270,6 +280,14 @@ impl Runtime {
         comparison: Comparison,
         value: u64,
     ) -> Result<bool> {
+        observed!(
+            Event::Wait {
+                variable: address,
+                width: integer.width,
+                blocks: false
+            },
+            self.test(address, integer, comparison, value)
+        );
         let mut variable = self.variable(address, integer, comparison, value)?;
         // A replacement would test for ever, since nobody writes to it.
         Ok(self.waiter.poll(&mut variable)? || self.is_catching_up())
@@ -280,6 +298,14 @@ impl Runtime {
     /// # Safety
     /// The local arrays in `watch` must be valid and aligned for its count.
     pub unsafe fn watch(&self, watch: Watch, blocking: bool) -> Result<usize> {
+        observed!(
+            Event::Watch {
+                watch: &watch,
+                blocks: blocking
+            },
+            // SAFETY: passed on from the caller.
+            unsafe { self.watch(watch, blocking) }
+        );
         let (count, width) = (watch.count, watch.integer.width);
         if count != 0 {
             self.space

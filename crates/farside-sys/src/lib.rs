@@ -3,6 +3,7 @@
 pub mod address;
 pub mod biased;
 pub mod board;
+pub mod callers;
 pub mod checkpoints;
 pub mod copy;
 pub mod cpu;

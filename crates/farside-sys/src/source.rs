@@ -2,7 +2,9 @@
 
 use crate::image::{LoadedObject, find_object};
 use addr2line::Loader;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::panic::Location;
 use std::path::{Path, PathBuf};
 
 /// Libraries whose lines would not help, even where they have debug information.
@@ -16,32 +18,90 @@ const SYSTEM_LIBRARIES: [&str; 7] = [
     "ld-linux",
 ];
 
+/// A line of the program. The file is relative to the current folder, if it is in there.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Line {
+    pub file: String,
+    pub number: u32,
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.number)
+    }
+}
+
+impl From<&Location<'_>> for Line {
+    fn from(place: &Location) -> Self {
+        Self {
+            file: place.file().into(),
+            number: place.line(),
+        }
+    }
+}
+
 /// The innermost `file:line` that is neither Farside's nor the system's, given debug information.
 /// `fault` is the instruction that a signal interrupted, if any.
 pub fn current_line(fault: Option<usize>) -> Option<String> {
-    let (mut found, mut loaders) = (None, HashMap::new());
-    backtrace::trace(|frame| {
-        // A return address is just past its call.
-        let ip = frame.ip() as usize;
-        let instruction = if Some(ip) == fault {
-            ip
-        } else {
-            ip.wrapping_sub(1)
-        };
-        found = find_object(|object| {
-            object
-                .segment_at(instruction)
-                .map(|_| (file_of(object), object.bias))
-        })
-        .and_then(|(file, bias)| {
-            let loader = loaders
-                .entry(file?)
-                .or_insert_with_key(|file| Loader::new(file).ok());
-            line_of(loader.as_ref()?, (instruction - bias) as u64)
+    Lines::new().current(fault).map(|line| line.to_string())
+}
+
+/// The debug information that has been read so far.
+#[derive(Default)]
+pub struct Lines(BTreeMap<PathBuf, Option<Loader>>);
+
+impl Lines {
+    pub const fn new() -> Self {
+        Self(BTreeMap::new())
+    }
+
+    /// Like [`current_line`].
+    pub fn current(&mut self, fault: Option<usize>) -> Option<Line> {
+        let mut found = None;
+        backtrace::trace(|frame| {
+            // A return address is just past its call.
+            let ip = frame.ip() as usize;
+            found = self.at(ip.wrapping_sub(usize::from(Some(ip) != fault)));
+            found.is_none()
         });
-        found.is_none()
-    });
-    found
+        found
+    }
+
+    /// The program's line that an instruction belongs to.
+    pub fn at(&mut self, instruction: usize) -> Option<Line> {
+        let (file, bias) = object_at(instruction)?;
+        let loader = self.0.entry(file);
+        let loader = loader.or_insert_with_key(|file| Loader::new(file).ok());
+        line_of(loader.as_ref()?, (instruction - bias) as u64)
+    }
+
+    /// The current line, and the return addresses and stack pointers above `base` as far as that
+    /// line's. Without a line, they end at the first outside the libraries.
+    pub(crate) fn frames_to_program(&mut self, base: usize) -> (Option<Line>, Vec<(usize, usize)>) {
+        let (mut found, mut frames) = (None, Vec::new());
+        backtrace::trace(|frame| {
+            let (ip, sp) = (frame.ip() as usize, frame.sp() as usize);
+            if sp > base {
+                frames.push((ip, sp));
+                found = self.at(ip.wrapping_sub(1));
+            }
+            found.is_none()
+        });
+        if found.is_none() {
+            let outside = frames.iter().position(|frame| object_at(frame.0).is_some());
+            frames.truncate(outside.map_or(0, |index| index + 1));
+        }
+        (found, frames)
+    }
+}
+
+/// The file that holds an instruction, and what was added to its addresses.
+fn object_at(instruction: usize) -> Option<(PathBuf, usize)> {
+    let (file, bias) = find_object(|object| {
+        let segment = object.segment_at(instruction);
+        segment.map(|_| (file_of(object), object.bias))
+    })?;
+    Some((file?, bias))
 }
 
 /// The file to read, unless the object is a system library.
@@ -56,7 +116,7 @@ fn file_of(object: &LoadedObject) -> Option<PathBuf> {
     (!is_system).then(|| object.path.to_owned())
 }
 
-fn line_of(loader: &Loader, address: u64) -> Option<String> {
+fn line_of(loader: &Loader, address: u64) -> Option<Line> {
     let mut inlined = loader.find_frames(address).ok()?;
     while let Some(frame) = inlined.next().ok()? {
         let place = frame
@@ -64,10 +124,14 @@ fn line_of(loader: &Loader, address: u64) -> Option<String> {
             .and_then(|location| Some((Path::new(location.file?), location.line?)));
         if let Some((file, line)) = place.filter(|(file, _)| !is_ours(file)) {
             let folder = std::env::current_dir().unwrap_or_default();
-            return Some(format!(
-                "{}:{line}",
-                file.strip_prefix(folder).unwrap_or(file).display()
-            ));
+            return Some(Line {
+                file: file
+                    .strip_prefix(folder)
+                    .unwrap_or(file)
+                    .display()
+                    .to_string(),
+                number: line,
+            });
         }
     }
     None

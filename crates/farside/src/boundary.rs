@@ -1,6 +1,7 @@
 //! Where the core's statuses become errors, or the end of the job.
 
 use crate::error::{Error, ErrorKind, Result};
+use farside_core::observe::Origin;
 use farside_core::{Error as Status, Runtime, ending, lifecycle, recovery};
 use std::fmt;
 use std::panic::Location;
@@ -32,7 +33,8 @@ impl Call {
         if recovery::must_leave_body() {
             return self.check(Err(Status::Crashed.into()));
         }
-        self.check(lifecycle::active().and_then(body))
+        let origin = move || Some(Origin::Rust(self.name, self.place));
+        self.check(lifecycle::active_for(origin).and_then(body))
     }
 
     /// Runs an operation on the symmetric memory of the PE with the program's number `pe`.

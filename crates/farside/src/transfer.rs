@@ -284,7 +284,14 @@ impl<T: Pod> SymSlice<T> {
             }
             let signal = farside_core::Signal { address, operation };
             call.run_on(pe, |runtime, pe| {
-                runtime.put_signal(dest, source, elements::<T>(len), signal, pe)
+                runtime.put_signal(
+                    dest,
+                    source,
+                    elements::<T>(len),
+                    signal,
+                    pe,
+                    Completion::OnReturn,
+                )
             })
         }
     }

@@ -3,6 +3,7 @@
 use super::Buffers;
 use crate::error::Result;
 use crate::mailbox::{Call, Kind, Mailbox};
+use crate::observe::observed;
 use crate::rma::Elements;
 use crate::runtime::Runtime;
 use crate::space::Place;
@@ -50,6 +51,17 @@ impl Runtime {
         root: i32,
         to_root: bool,
     ) -> Result<()> {
+        observed!(
+            Collective::Broadcast {
+                dest,
+                source,
+                elements,
+                root,
+                to_root
+            }
+            .on(team),
+            self.broadcast(team, dest, source, elements, root, to_root)
+        );
         let (root_pe, bytes) = (team.check_number("PE_root", root)?, elements.bytes()?);
         self.recorded(Kind::Broadcast, bytes, dest, || {
             let rank = if team.has_blanks() {

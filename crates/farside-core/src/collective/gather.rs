@@ -3,6 +3,7 @@
 use super::{Buffers, Shown, check_room, staggered};
 use crate::error::{Error, Result};
 use crate::mailbox::{Call, Kind};
+use crate::observe::observed;
 use crate::rma::{Elements, Strides};
 use crate::runtime::Runtime;
 use crate::space::{Access, Place};
@@ -19,6 +20,15 @@ impl Runtime {
         source: usize,
         elements: Elements,
     ) -> Result<()> {
+        observed!(
+            Collective::Fcollect {
+                dest,
+                source,
+                elements
+            }
+            .on(team),
+            self.fcollect(team, dest, source, elements)
+        );
         let bytes = elements.bytes()?;
         self.recorded(Kind::Fcollect, bytes, dest, || {
             if !team.has_blanks() {
@@ -63,6 +73,15 @@ impl Runtime {
         source: usize,
         elements: Elements,
     ) -> Result<usize> {
+        observed!(
+            Collective::Collect {
+                dest: dest.0,
+                source,
+                elements
+            }
+            .on(team),
+            self.collect_within(team, dest, source, elements)
+        );
         let bytes = elements.bytes()?;
         self.recorded_within(Kind::Collect, bytes, dest, || {
             self.concatenate(team, Kind::Collect, dest, source, bytes)
@@ -152,6 +171,16 @@ impl Runtime {
         strides: Strides,
         elements: Elements,
     ) -> Result<()> {
+        observed!(
+            Collective::Alltoall {
+                dest,
+                source,
+                strides,
+                elements
+            }
+            .on(team),
+            self.alltoall(team, dest, source, strides, elements)
+        );
         let members = team.n_pes() as usize;
         let run = elements.bytes()?;
         let total = Elements {

@@ -21,6 +21,7 @@ pub use varied::Slices;
 
 use crate::error::{Error, Result};
 use crate::mailbox::{Call, Kind, Mailbox, Meeting};
+use crate::observe::observed;
 use crate::runtime::Runtime;
 use crate::space::{Access, Place};
 use crate::team::Team;
@@ -65,6 +66,7 @@ impl Runtime {
     /// Collective. Completes this PE's operations, and waits for the team.
     #[inline]
     pub fn barrier(&self, team: &Team) -> Result<()> {
+        observed!(Collective::Barrier.on(team), self.barrier(team));
         if self.is_catching_up() {
             return self.quiet_network();
         }
@@ -74,6 +76,7 @@ impl Runtime {
     /// Collective. Waits for the team.
     #[inline]
     pub fn sync(&self, team: &Team) -> Result<()> {
+        observed!(Collective::Sync.on(team), self.sync(team));
         if self.is_catching_up() {
             return Ok(());
         }
@@ -84,6 +87,10 @@ impl Runtime {
     /// the same end of a loan of the same `name`.
     #[inline]
     pub fn loan_barrier(&self, name: u64, is_return: bool) -> Result<()> {
+        observed!(
+            Collective::Barrier.on(self.world()),
+            self.loan_barrier(name, is_return)
+        );
         if self.is_catching_up() {
             return self.quiet_network();
         }

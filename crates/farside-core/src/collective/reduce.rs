@@ -6,6 +6,7 @@ use super::kernel::{self, Combine, Number, Operator};
 use super::{Buffers, Shown, staggered};
 use crate::error::{Error, Result};
 use crate::mailbox::{Call, Kind, Mailbox};
+use crate::observe::observed;
 use crate::rma::Elements;
 use crate::runtime::Runtime;
 use crate::space::Place;
@@ -69,6 +70,17 @@ impl Runtime {
         count: usize,
         how: &Reduction,
     ) -> Result<()> {
+        observed!(
+            Collective::Reduce {
+                dest,
+                source,
+                count,
+                how
+            }
+            .on(team),
+            // SAFETY: passed on from the caller.
+            unsafe { self.reduce(team, dest, source, count, how) }
+        );
         let width = how.width as usize;
         let bytes = Elements { count, width }.bytes()?;
         let buffers = self.buffers(dest, bytes, source, bytes)?;

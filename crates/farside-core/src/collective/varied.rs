@@ -6,6 +6,7 @@
 use super::staggered;
 use crate::error::{Error, Result};
 use crate::mailbox::{Call, Kind};
+use crate::observe::observed;
 use crate::rma::Elements;
 use crate::runtime::Runtime;
 use crate::space::{Access, Place};
@@ -51,6 +52,15 @@ impl Runtime {
     /// Collective. Sends the i-th slice of `source` to PE i of the team, and receives that PE's
     /// into the i-th slice of `dest`, which must be as long.
     pub fn alltoallv(&self, team: &Team, dest: Slices, source: Slices, width: usize) -> Result<()> {
+        observed!(
+            Collective::Alltoallv {
+                dest,
+                source,
+                width
+            }
+            .on(team),
+            self.alltoallv(team, dest, source, width)
+        );
         let (to, written) = self.check_slices("dest", team, dest, width, Access::Write)?;
         let (from, read) = self.check_slices("source", team, source, width, Access::Read)?;
         if written.start.max(read.start) < written.end.min(read.end) {

@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::lifecycle::locked;
 use crate::link::{self, Link};
 use crate::mailbox::{Call, Kind};
+use crate::observe::observed;
 use crate::runtime::Runtime;
 use crate::team::Team;
 use bytemuck::{Pod, Zeroable};
@@ -104,6 +105,13 @@ impl Runtime {
         alignment: usize,
         zeroed: bool,
     ) -> Result<usize> {
+        observed!(
+            Collective::Allocate {
+                bytes: count.saturating_mul(size)
+            }
+            .on(team),
+            self.allocate_on(team, count, size, alignment, zeroed)
+        );
         if count == 0 || size == 0 {
             return Ok(0);
         }
@@ -198,6 +206,10 @@ impl Runtime {
 
     /// Collective over the team that allocated the block, and a barrier, unless `address` is null.
     pub fn free_on(&self, team: &Team, address: usize) -> Result<()> {
+        observed!(
+            Collective::Free { block: address }.on(team),
+            self.free_on(team, address)
+        );
         if address == 0 {
             return Ok(());
         }

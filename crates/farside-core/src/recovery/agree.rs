@@ -6,6 +6,7 @@
 use super::status;
 use crate::error::Result;
 use crate::link;
+use crate::observe::observed;
 use crate::runtime::Runtime;
 use crate::wait::Blocker;
 
@@ -14,6 +15,7 @@ impl Runtime {
     /// unrepaired deaths, for all of which the handler has run.
     #[inline]
     pub fn ft_barrier(&'static self) -> Result<u32> {
+        observed!(Collective::Barrier.on(self.world()), self.ft_barrier());
         if self.is_catching_up() {
             return Ok(0);
         }

@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::handles::Handle;
 use crate::lifecycle::locked;
 use crate::mailbox::{Call, Kind, Round};
+use crate::observe::observed;
 use crate::runtime::Runtime;
 use crate::team::{Plan, Team};
 use crate::wait::{Bed, Blocker, Condition};
@@ -59,7 +60,7 @@ enum Work {
 /// A call of a lane, counted from 1.
 pub(super) struct Ticket {
     lane: Arc<Lane>,
-    number: u64,
+    pub number: u64,
 }
 
 /// Met when the call has ended, or nobody is running its lane.
@@ -191,17 +192,38 @@ impl Runtime {
         team: Handle,
         body: impl FnOnce(&Runtime, &Team) -> Result<()> + Send + 'static,
     ) -> Result<Request> {
+        observed!(
+            Event::Start {
+                gathering: Gathering::of(self.valid_team(team)?),
+                completes: false
+            },
+            self.start_collective(routine, team, body)
+        );
         let name = self.results.next_name();
         self.enqueue(routine, team, name, Box::new(body), None)
     }
 
     /// Starts a barrier, which also completes this PE's operations so far.
     pub fn start_barrier(&'static self, routine: &'static str, team: Handle) -> Result<Request> {
+        observed!(
+            Event::Start {
+                gathering: Gathering::of(self.valid_team(team)?),
+                completes: true
+            },
+            self.start_barrier(routine, team)
+        );
         let arrival = crate::link::current().is_none().then_some(Kind::Barrier);
         self.enqueue(routine, team, None, Box::new(Self::barrier), arrival)
     }
 
     pub fn start_sync(&'static self, routine: &'static str, team: Handle) -> Result<Request> {
+        observed!(
+            Event::Start {
+                gathering: Gathering::of(self.valid_team(team)?),
+                completes: false
+            },
+            self.start_sync(routine, team)
+        );
         self.enqueue(routine, team, None, Box::new(Self::sync), Some(Kind::Sync))
     }
 
@@ -276,6 +298,16 @@ impl Runtime {
 
     /// Waits for a call, and gives its outcome.
     pub(super) fn redeem(&'static self, ticket: &Ticket) -> Result<()> {
+        observed!(
+            Event::Finish {
+                gathering: Gathering {
+                    roll: &ticket.lane.plan.roll,
+                    channel: ticket.lane.plan.channel
+                },
+                number: ticket.number
+            },
+            self.redeem(ticket)
+        );
         let Ticket { lane, number } = ticket;
         let mut queue = self.run_through(ticket)?;
         let failure = queue.failures.remove(number);

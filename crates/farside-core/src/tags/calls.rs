@@ -4,6 +4,7 @@ use super::engine::{Buffer, Engine, Posted, REMEMBERED, explain};
 use super::{ENGINE, Shape, Tag, is_logging};
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
+use crate::observe::observed;
 use crate::recovery;
 use crate::runtime::Runtime;
 use crate::wait::Blocker;
@@ -39,6 +40,13 @@ impl Runtime {
     /// Does not wait for the receive.
     #[inline]
     pub fn send_tagged(&'static self, tag: &Tag, data: &[u8], pe: u32) -> Result<()> {
+        observed!(
+            Event::Send {
+                pe: Some(pe),
+                bytes: data.len()
+            },
+            self.send_tagged(tag, data, pe)
+        );
         self.sending(|engine| engine.send(pe, tag, data))
     }
 
@@ -82,6 +90,11 @@ impl Runtime {
         buffer: *mut [u8],
         pe: u32,
     ) -> Result<()> {
+        observed!(
+            Event::Receive { blocks: true },
+            // SAFETY: passed on from the caller.
+            unsafe { self.receive_tagged(tag, buffer, pe) }
+        );
         if self.is_catching_up() {
             return Ok(());
         }
@@ -135,6 +148,13 @@ impl Runtime {
     }
 
     pub fn publish_tagged(&'static self, tag: &Tag, data: &[u8]) -> Result<()> {
+        observed!(
+            Event::Send {
+                pe: None,
+                bytes: data.len()
+            },
+            self.publish_tagged(tag, data)
+        );
         self.changing(|engine| engine.exchange.publish(tag, data).map_err(explain))
     }
 
@@ -217,6 +237,10 @@ impl Runtime {
     }
 
     pub(super) fn await_deliveries(&'static self, tag: Option<&Tag>, lists: bool) -> Result<()> {
+        observed!(
+            Event::Receive { blocks: true },
+            self.await_deliveries(tag, lists)
+        );
         if self.is_catching_up() {
             return Ok(());
         }

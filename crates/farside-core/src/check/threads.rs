@@ -1,0 +1,3 @@
+//! Synchronization among the threads of a PE.
+
+pub(super) fn start() {}
