@@ -1,0 +1,23 @@
+// A flag can overtake the data that was put before it.
+// kind: unfenced-flag; pes: 2; needs: oshrun --check
+#include <shmem.h>
+#include <stdio.h>
+
+static long data, flag;
+
+int main(void) {
+    shmem_init();
+    int me = shmem_my_pe();
+    if (me == 0) {
+        shmem_long_p(&data, 42, 1); // FAULT
+#if !FAULTY
+        shmem_fence();
+#endif
+        shmem_long_atomic_set(&flag, 1, 1);
+    } else {
+        shmem_long_wait_until(&flag, SHMEM_CMP_EQ, 1);
+        printf("%ld\n", shmem_long_g(&data, 1)); // FAULT
+    }
+    shmem_finalize();
+    return 0;
+}
