@@ -56,7 +56,7 @@ int farside_team_split_2d(const char *routine, farside_handle parent, int xrange
 void farside_team_destroy(const char *routine, farside_handle team);
 /* The team behind an active set, on which the deprecated collectives run. */
 farside_handle farside_active_set(const char *routine, int start, int log_stride, int size,
-                                  long *sync);
+                                  void *sync, size_t sync_width);
 
 /* Contexts. The options are SERIALIZED = 1, PRIVATE = 2 and NOSTORE = 4. */
 int farside_ctx_create(const char *routine, farside_handle team, long options, void *new_ctx);

@@ -22,7 +22,7 @@ FARSIDE_EACH(shmem_sync_all, void, 0)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(int PE_start, int logPE_stride, int PE_size, long *pSync) { \
         COMMUNICATES; \
-        farside_barrier(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync)); \
+        farside_barrier(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync, sizeof(long))); \
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_barrier, void, 0)
@@ -40,7 +40,7 @@ FARSIDE_EACH(shmem_team_sync, void, 0)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(int PE_start, int logPE_stride, int PE_size, long *pSync) { \
         COMMUNICATES; \
-        farside_sync(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync)); \
+        farside_sync(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync, sizeof(long))); \
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_sync, void, 0)
@@ -82,7 +82,7 @@ FARSIDE_EACH(shmem_broadcastmem, void, 1)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, size_t nelems, int PE_root, int PE_start, int logPE_stride, int PE_size, long *pSync) { \
         COMMUNICATES; \
-        farside_broadcast(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, nelems, WIDTH, PE_root, false); \
+        farside_broadcast(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync, sizeof(long)), dest, source, nelems, WIDTH, PE_root, false); \
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_broadcast32, void, 4)
@@ -125,7 +125,7 @@ FARSIDE_EACH(shmem_collectmem, void, 1)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { \
         COMMUNICATES; \
-        farside_collect(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, nelems, WIDTH); \
+        farside_collect(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync, sizeof(long)), dest, source, nelems, WIDTH); \
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_collect32, void, 4)
@@ -168,7 +168,7 @@ FARSIDE_EACH(shmem_fcollectmem, void, 1)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { \
         COMMUNICATES; \
-        farside_fcollect(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, nelems, WIDTH); \
+        farside_fcollect(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync, sizeof(long)), dest, source, nelems, WIDTH); \
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_fcollect32, void, 4)
@@ -211,7 +211,7 @@ FARSIDE_EACH(shmem_alltoallmem, void, 1)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { \
         COMMUNICATES; \
-        farside_alltoall(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, 1, 1, nelems, WIDTH); \
+        farside_alltoall(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync, sizeof(long)), dest, source, 1, 1, nelems, WIDTH); \
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_alltoall32, void, 4)
@@ -254,7 +254,7 @@ FARSIDE_EACH(shmem_alltoallsmem, void, 1)
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { \
         COMMUNICATES; \
-        farside_alltoall(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, dst, sst, nelems, WIDTH); \
+        farside_alltoall(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync, sizeof(long)), dest, source, dst, sst, nelems, WIDTH); \
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_alltoalls32, void, 4)
@@ -286,7 +286,7 @@ FARSIDE_EACH(shmem_size_and_reduce, size_t, sizeof(size_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, T *pWrk, long *pSync) { \
         COMMUNICATES; \
-        farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_AND)); \
+        farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync, sizeof(long)), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_AND)); \
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_short_and_to_all, short, sizeof(short))
@@ -320,7 +320,7 @@ FARSIDE_EACH(shmem_size_or_reduce, size_t, sizeof(size_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, T *pWrk, long *pSync) { \
         COMMUNICATES; \
-        farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_OR)); \
+        farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync, sizeof(long)), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_OR)); \
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_short_or_to_all, short, sizeof(short))
@@ -354,7 +354,7 @@ FARSIDE_EACH(shmem_size_xor_reduce, size_t, sizeof(size_t))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, T *pWrk, long *pSync) { \
         COMMUNICATES; \
-        farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_XOR)); \
+        farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync, sizeof(long)), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_XOR)); \
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_short_xor_to_all, short, sizeof(short))
@@ -398,7 +398,7 @@ FARSIDE_EACH(shmem_longdouble_max_reduce, long double, sizeof(long double))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, T *pWrk, long *pSync) { \
         COMMUNICATES; \
-        farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_MAX)); \
+        farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync, sizeof(long)), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_MAX)); \
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_short_max_to_all, short, sizeof(short))
@@ -445,7 +445,7 @@ FARSIDE_EACH(shmem_longdouble_min_reduce, long double, sizeof(long double))
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, T *pWrk, long *pSync) { \
         COMMUNICATES; \
-        farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_MIN)); \
+        farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync, sizeof(long)), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_MIN)); \
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_short_min_to_all, short, sizeof(short))
@@ -494,7 +494,7 @@ FARSIDE_EACH(shmem_complexd_sum_reduce, farside_complex_double, sizeof(farside_c
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, T *pWrk, long *pSync) { \
         COMMUNICATES; \
-        farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_SUM)); \
+        farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync, sizeof(long)), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_SUM)); \
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_short_sum_to_all, short, sizeof(short))
@@ -545,7 +545,7 @@ FARSIDE_EACH(shmem_complexd_prod_reduce, farside_complex_double, sizeof(farside_
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, T *pWrk, long *pSync) { \
         COMMUNICATES; \
-        farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_PROD)); \
+        farside_reduce(#NAME, farside_active_set(#NAME, PE_start, logPE_stride, PE_size, pSync, sizeof(long)), dest, source, checked_count(#NAME, nreduce), REDUCTION(T, FARSIDE_TOTAL, FARSIDE_REDUCE_PROD)); \
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_short_prod_to_all, short, sizeof(short))

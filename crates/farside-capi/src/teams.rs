@@ -146,9 +146,11 @@ pub extern "C" fn farside_active_set(
     log_stride: c_int,
     size: c_int,
     sync: usize,
+    sync_width: usize,
 ) -> Handle {
     let mut handle = INVALID;
     routine.perform(|runtime| {
+        farside_core::observe::with_sync(sync, sync_width);
         let team = runtime.active_set(start, log_stride, size, sync)?;
         handle = std::ptr::from_ref(team) as Handle | ACTIVE_SET | 1;
         Ok(())

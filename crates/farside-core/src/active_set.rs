@@ -69,7 +69,6 @@ impl Runtime {
         size: i32,
         sync: usize,
     ) -> Result<&'static Team> {
-        crate::observe::with_sync(sync);
         let name = Name {
             start,
             log_stride,

@@ -1,12 +1,12 @@
 //! Collective allocation from the symmetric heap.
 
-use crate::ending;
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
 use crate::link;
 use crate::mailbox::{Call, Kind, Round};
 use crate::observe::observed;
 use crate::runtime::Runtime;
+use crate::{check, ending};
 use farside_proto::allocator::{Allocator, GRAIN, NotABlock};
 use farside_proto::size::Bytes;
 use farside_sys::address::Owner;
@@ -100,14 +100,16 @@ impl Runtime {
             return Ok(0);
         }
         let size = usize::try_from(wanted).unwrap_or(usize::MAX);
+        let call = Call::new(Kind::Allocate, alignment.max(GRAIN).ilog2(), size as u64);
+        let garbage = (!zeroed && check::scribbles_on(size)).then_some(size);
+        let size = check::with_red_zone(size);
         if self.is_catching_up() {
             return self.repeat_allocation(size, alignment, zeroed);
         }
-        let call = Call::new(Kind::Allocate, alignment.max(GRAIN).ilog2(), size as u64);
         let mut heap = locked(&self.heap);
         // Peers may write to the block once this PE has arrived. Unless it must be zeroed or shown to the
         // network first, the allocator works while the other PEs' flags are on their way.
-        let early = self.arrive_early(call, !zeroed)?;
+        let early = self.arrive_early(call, !zeroed && garbage.is_none())?;
         let (dirty, serial) = (heap.high_water, heap.allocations + 1);
         (heap.allocations, heap.operations) = (serial, heap.operations + 1);
         let block = heap.allocate(size, alignment, serial);
@@ -117,6 +119,12 @@ impl Runtime {
         self.publish(&mut heap)?;
         if let Some(block) = block.as_ref().filter(|_| zeroed) {
             self.zero(&heap, block.start..block.end.min(dirty))?;
+        }
+        if let Some((block, bytes)) = block.as_ref().zip(garbage) {
+            // SAFETY: the program and its peers don't have the block yet.
+            unsafe {
+                ((self.space.heap().start + block.start) as *mut u8).write_bytes(0xa5, bytes)
+            };
         }
         self.finish_barrier(early, call)?;
         Ok(self.address_or_null(&heap, block, wanted, alignment))
@@ -162,6 +170,7 @@ impl Runtime {
         if size == 0 {
             return self.free(address).map(|()| 0);
         }
+        let (wanted, size) = (size, check::with_red_zone(size));
         if self.is_catching_up() {
             return self.repeat_reallocation(address, size);
         }
@@ -173,7 +182,7 @@ impl Runtime {
             .block(start)
             .or_else(|why| not_a_block(address, why))?;
         let (block, old) = (old, old.range());
-        let call = Call::new(Kind::Reallocate, Call::digest(start as u64), size as u64);
+        let call = Call::new(Kind::Reallocate, Call::digest(start as u64), wanted as u64);
         self.finish_barrier(None, call)?;
 
         let affordable = heap.affords(size.saturating_sub(old.len()));
@@ -199,7 +208,7 @@ impl Runtime {
         }
         self.publish(&mut heap)?;
         self.finish_barrier(None, call)?;
-        Ok(self.address_or_null(&heap, new, size as u128, GRAIN))
+        Ok(self.address_or_null(&heap, new, wanted as u128, GRAIN))
     }
 
     /// Frees every block, once no PE uses any.

@@ -41,8 +41,8 @@ pub(crate) trait Tool: Sync {
 pub(crate) struct Call {
     pub site: &'static Site,
     pub context: Handle,
-    /// The `pSync` array of a collective over an active set.
-    pub sync: Option<usize>,
+    /// The `pSync` array of a collective over an active set, and the width of its elements.
+    pub sync: Option<(usize, usize)>,
 }
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
@@ -56,7 +56,10 @@ thread_local! {
 
 /// Starts the tool that the launcher asks for, if any, at the first initialization.
 pub(crate) fn start(runtime: &'static Runtime) -> Result<()> {
-    let Some(choice) = std::env::var("FARSIDE_TOOL").ok().filter(|_| !is_on()) else {
+    let Some(choice) = std::env::var(farside_sys::records::TOOL_VARIABLE)
+        .ok()
+        .filter(|_| !is_on())
+    else {
         return Ok(());
     };
     let tool: &'static dyn Tool = match choice.as_str() {
@@ -75,11 +78,12 @@ pub(crate) fn is_on() -> bool {
 
 /// Notes the start of a call. Without an origin, it counts as more of the thread's last one.
 pub(crate) fn enter(origin: Option<Origin>) {
-    let site = origin.map(Site::of).or(CALL.get().map(|call| call.site));
+    let last = CALL.get();
+    let site = origin.map(Site::of).or(last.map(|call| call.site));
     CALL.set(site.map(|site| Call {
         site,
         context: DEFAULT_CONTEXT,
-        sync: None,
+        sync: last.and_then(|call| call.sync),
     }));
 }
 
@@ -91,10 +95,11 @@ pub fn on_context(context: Handle) {
     }
 }
 
+/// Gives the `pSync` of the thread's next event, which a later call of the same routine raises.
 #[inline(always)]
-pub(crate) fn with_sync(array: usize) {
+pub fn with_sync(array: usize, width: usize) {
     if is_on() {
-        amend(|call| call.sync = Some(array));
+        amend(|call| call.sync = Some((array, width)));
     }
 }
 
@@ -165,7 +170,9 @@ pub(crate) fn raise<T: Outcome>(event: Event, operation: impl FnOnce() -> Result
 }
 
 fn dispatch(event: &Event, perform: Perform) -> Result<()> {
-    unobserved(|| match TOOL.get().zip(CALL.get()) {
+    let call = CALL.get();
+    CALL.set(call.map(|call| Call { sync: None, ..call }));
+    unobserved(|| match TOOL.get().zip(call) {
         Some((&(tool, runtime), call)) => tool.around(runtime, call, event, perform),
         None => perform().map(drop),
     })

@@ -287,6 +287,27 @@ impl Space {
         self.locate("", address, 1, Access::Read).ok()
     }
 
+    /// The PE whose heap or globals are mapped at `address`, whether or not a block is there.
+    pub fn owner(&self, address: usize) -> Option<(u32, Place)> {
+        let first_global = self.globals.first().map_or(0, |segment| segment.start);
+        let within = |pe: u32| {
+            let mapped = self.peers[pe as usize].mapped;
+            let [heap, global] = mapped.map(|base| address.wrapping_sub(base));
+            let is_global = |it: &Range<usize>| it.contains(&first_global.wrapping_add(global));
+            let (region, offset) = match mapped[0] {
+                0 => return None,
+                _ if heap < self.heap().len() => (Region::Heap, heap),
+                _ if self.globals.iter().any(is_global) => (Region::Globals, global),
+                _ => return None,
+            };
+            Some((pe, Place { region, offset }))
+        };
+        within(self.pe).or_else(|| {
+            self.windows().find(|window| window.contains(&address))?;
+            (0..self.peers.len() as u32).find_map(within)
+        })
+    }
+
     /// Where `pe`'s copy of `place` is mapped in this process, unless it is dead or on another node.
     #[inline(always)]
     pub fn view(&self, place: Place, pe: u32) -> Option<*mut u8> {

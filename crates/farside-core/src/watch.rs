@@ -119,6 +119,35 @@ pub struct Watch {
     pub values: Values,
 }
 
+impl Watch {
+    /// # Safety
+    /// `excluded` must be valid for the index.
+    unsafe fn includes(&self, index: usize) -> bool {
+        // SAFETY: passed on from the caller.
+        self.excluded.is_null() || unsafe { self.excluded.add(index).read() } == 0
+    }
+
+    /// The indices of the variables that an `outcome` shows to satisfy the comparison.
+    ///
+    /// # Safety
+    /// The arrays must be as [`Runtime::watch`] left them when it gave that outcome.
+    pub(crate) unsafe fn satisfied(&self, outcome: usize) -> Vec<usize> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match (self.quantifier, outcome) {
+                (Quantifier::Any, usize::MAX) | (Quantifier::All | Quantifier::Some(_), 0) => {
+                    Vec::new()
+                }
+                (Quantifier::All, _) => (0..self.count).filter(|&it| self.includes(it)).collect(),
+                (Quantifier::Any, index) => vec![index],
+                (Quantifier::Some(indices), count) => {
+                    std::slice::from_raw_parts(indices, count).into()
+                }
+            }
+        }
+    }
+}
+
 struct Scan {
     watch: Watch,
     /// For `All`, the variables before this one have been seen to satisfy the comparison.
@@ -141,7 +170,7 @@ fn random_start(count: usize) -> usize {
 impl Scan {
     fn includes(&self, index: usize) -> bool {
         // SAFETY: the caller of `watch` vouches for the array.
-        self.watch.excluded.is_null() || unsafe { self.watch.excluded.add(index).read() } == 0
+        unsafe { self.watch.includes(index) }
     }
 
     fn variable(&self, index: usize) -> Variable {

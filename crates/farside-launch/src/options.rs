@@ -81,11 +81,11 @@ pub struct Options {
     pub(crate) tag_output: bool,
 
     /// Report races and other misuse of the library
-    #[arg(long, conflicts_with_all = ["chaos", "profile", "trace"])]
+    #[arg(long, conflicts_with_all = ["chaos", "profile", "trace", "recover"])]
     pub(crate) check: bool,
 
     /// Like --check, and also write the reports to this file as JSON
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["chaos", "profile", "trace"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["chaos", "profile", "trace", "recover"])]
     pub(crate) check_json: Option<PathBuf>,
 
     /// Hold back and reorder operations as far as the standard allows

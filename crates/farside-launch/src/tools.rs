@@ -4,6 +4,7 @@
 //! machine it lives in the supervisor, and reads the rings itself. Across nodes it lives in the
 //! head, and each supervisor ships its records there in a stream of the link.
 
+mod check;
 mod console;
 mod hub;
 mod shipping;
@@ -85,10 +86,14 @@ impl Tool {
 /// The sink that the flags ask for. This runs before any PE starts, so an error refuses the job.
 /// The launcher may still fork, so a new sink must start no thread, and dropping it must be harmless.
 fn choose_sink(
-    _options: &Options,
-    _pes: u32,
-    _console: &Console,
+    options: &Options,
+    pes: u32,
+    console: &Console,
 ) -> Result<Option<Box<dyn Sink>>, Error> {
+    if options.check || options.check_json.is_some() {
+        let check = check::Check::new(pes, options.check_json.as_deref(), console.clone())?;
+        return Ok(Some(Box::new(check)));
+    }
     Ok(None)
 }
 

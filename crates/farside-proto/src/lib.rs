@@ -4,6 +4,7 @@
 
 pub mod agreement;
 pub mod allocator;
+pub mod check;
 pub mod checkpoint;
 pub mod flow;
 pub mod members;

@@ -144,6 +144,8 @@ pub struct Seat {
     pub fatal_signal: AtomicU8,
     /// Grows with each checkpoint that the PE knows to be committed.
     pub checkpoints: AtomicU64,
+    /// The race checker's next ticket for this PE's memory.
+    pub tickets: AtomicU64,
     pub(crate) request: AtomicU32,
     pub(crate) journals: [AtomicU64; 2],
     /// Odd while the PE has been waiting for long, and changed whenever such a wait ends.

@@ -27,5 +27,6 @@ pub mod source;
 pub mod streams;
 pub mod strided;
 mod succession;
+pub mod symbols;
 pub mod threads;
 pub mod word;

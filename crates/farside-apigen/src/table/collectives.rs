@@ -7,7 +7,8 @@ use super::{named, single, typed};
 use crate::model::{Family, Spelling, Type};
 
 const SET_PARAMETERS: &str = "int PE_start, int logPE_stride, int PE_size";
-const SET: &str = "farside_active_set(ROUTINE, PE_start, logPE_stride, PE_size, pSync)";
+const SET: &str =
+    "farside_active_set(ROUTINE, PE_start, logPE_stride, PE_size, pSync, sizeof(long))";
 
 type Types = &'static [&'static [Type]];
 

@@ -47,7 +47,8 @@ const DEFAULT_KINDS: &[Type] = &[
 ];
 
 const SET_PARAMETERS: &str = "int *PE_start, int *logPE_stride, int *PE_size";
-const SET: &str = "farside_active_set(ROUTINE, *PE_start, *logPE_stride, *PE_size, pSync)";
+const SET: &str =
+    "farside_active_set(ROUTINE, *PE_start, *logPE_stride, *PE_size, pSync, sizeof(int))";
 
 pub fn families() -> Vec<Family> {
     [

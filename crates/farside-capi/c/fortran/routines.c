@@ -398,7 +398,7 @@ FARSIDE_EACH(shmem_barrier_all, void, 0)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void NAME##_(int *PE_start, int *logPE_stride, int *PE_size, void *pSync) { \
-        farside_barrier(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync)); \
+        farside_barrier(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync, sizeof(int))); \
     } \
     HEADER_ALIAS(NAME)
 FARSIDE_EACH(shmem_barrier, void, 0)
@@ -406,7 +406,7 @@ FARSIDE_EACH(shmem_barrier, void, 0)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void NAME##_(void *dest, void *source, int *nelems, int *PE_root, int *PE_start, int *logPE_stride, int *PE_size, void *pSync) { \
-        farside_broadcast(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync), dest, source, COUNT(#NAME, nelems), WIDTH, *PE_root, false); \
+        farside_broadcast(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync, sizeof(int)), dest, source, COUNT(#NAME, nelems), WIDTH, *PE_root, false); \
     } \
     HEADER_ALIAS(NAME)
 FARSIDE_EACH(shmem_broadcast4, void, 4)
@@ -417,7 +417,7 @@ FARSIDE_EACH(shmem_broadcast64, void, 8)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void NAME##_(void *dest, void *source, int *nelems, int *PE_start, int *logPE_stride, int *PE_size, void *pSync) { \
-        farside_collect(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync), dest, source, COUNT(#NAME, nelems), WIDTH); \
+        farside_collect(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync, sizeof(int)), dest, source, COUNT(#NAME, nelems), WIDTH); \
     } \
     HEADER_ALIAS(NAME)
 FARSIDE_EACH(shmem_collect4, void, 4)
@@ -428,7 +428,7 @@ FARSIDE_EACH(shmem_collect64, void, 8)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void NAME##_(void *dest, void *source, int *nelems, int *PE_start, int *logPE_stride, int *PE_size, void *pSync) { \
-        farside_fcollect(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync), dest, source, COUNT(#NAME, nelems), WIDTH); \
+        farside_fcollect(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync, sizeof(int)), dest, source, COUNT(#NAME, nelems), WIDTH); \
     } \
     HEADER_ALIAS(NAME)
 FARSIDE_EACH(shmem_fcollect4, void, 4)
@@ -439,7 +439,7 @@ FARSIDE_EACH(shmem_fcollect64, void, 8)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void NAME##_(void *dest, void *source, int *nelems, int *PE_start, int *logPE_stride, int *PE_size, void *pSync) { \
-        farside_alltoall(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync), dest, source, 1, 1, COUNT(#NAME, nelems), WIDTH); \
+        farside_alltoall(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync, sizeof(int)), dest, source, 1, 1, COUNT(#NAME, nelems), WIDTH); \
     } \
     HEADER_ALIAS(NAME)
 FARSIDE_EACH(shmem_alltoall32, void, 4)
@@ -448,7 +448,7 @@ FARSIDE_EACH(shmem_alltoall64, void, 8)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void NAME##_(void *dest, void *source, int *dst, int *sst, int *nelems, int *PE_start, int *logPE_stride, int *PE_size, void *pSync) { \
-        farside_alltoall(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync), dest, source, *dst, *sst, COUNT(#NAME, nelems), WIDTH); \
+        farside_alltoall(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync, sizeof(int)), dest, source, *dst, *sst, COUNT(#NAME, nelems), WIDTH); \
     } \
     HEADER_ALIAS(NAME)
 FARSIDE_EACH(shmem_alltoalls32, void, 4)
@@ -457,7 +457,7 @@ FARSIDE_EACH(shmem_alltoalls64, void, 8)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void NAME##_(T *dest, T *source, int *nreduce, int *PE_start, int *logPE_stride, int *PE_size, T *pWrk, void *pSync) { \
-        farside_reduce(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync), dest, source, COUNT(#NAME, nreduce), FORTRAN_REDUCTION(T, FARSIDE_REDUCE_AND)); \
+        farside_reduce(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync, sizeof(int)), dest, source, COUNT(#NAME, nreduce), FORTRAN_REDUCTION(T, FARSIDE_REDUCE_AND)); \
     } \
     HEADER_ALIAS(NAME)
 FARSIDE_EACH(shmem_int4_and_to_all, int32_t, sizeof(int32_t))
@@ -466,7 +466,7 @@ FARSIDE_EACH(shmem_int8_and_to_all, int64_t, sizeof(int64_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void NAME##_(T *dest, T *source, int *nreduce, int *PE_start, int *logPE_stride, int *PE_size, T *pWrk, void *pSync) { \
-        farside_reduce(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync), dest, source, COUNT(#NAME, nreduce), FORTRAN_REDUCTION(T, FARSIDE_REDUCE_OR)); \
+        farside_reduce(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync, sizeof(int)), dest, source, COUNT(#NAME, nreduce), FORTRAN_REDUCTION(T, FARSIDE_REDUCE_OR)); \
     } \
     HEADER_ALIAS(NAME)
 FARSIDE_EACH(shmem_int4_or_to_all, int32_t, sizeof(int32_t))
@@ -475,7 +475,7 @@ FARSIDE_EACH(shmem_int8_or_to_all, int64_t, sizeof(int64_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void NAME##_(T *dest, T *source, int *nreduce, int *PE_start, int *logPE_stride, int *PE_size, T *pWrk, void *pSync) { \
-        farside_reduce(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync), dest, source, COUNT(#NAME, nreduce), FORTRAN_REDUCTION(T, FARSIDE_REDUCE_XOR)); \
+        farside_reduce(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync, sizeof(int)), dest, source, COUNT(#NAME, nreduce), FORTRAN_REDUCTION(T, FARSIDE_REDUCE_XOR)); \
     } \
     HEADER_ALIAS(NAME)
 FARSIDE_EACH(shmem_int4_xor_to_all, int32_t, sizeof(int32_t))
@@ -484,7 +484,7 @@ FARSIDE_EACH(shmem_int8_xor_to_all, int64_t, sizeof(int64_t))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void NAME##_(T *dest, T *source, int *nreduce, int *PE_start, int *logPE_stride, int *PE_size, T *pWrk, void *pSync) { \
-        farside_reduce(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync), dest, source, COUNT(#NAME, nreduce), FORTRAN_REDUCTION(T, FARSIDE_REDUCE_MAX)); \
+        farside_reduce(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync, sizeof(int)), dest, source, COUNT(#NAME, nreduce), FORTRAN_REDUCTION(T, FARSIDE_REDUCE_MAX)); \
     } \
     HEADER_ALIAS(NAME)
 FARSIDE_EACH(shmem_int4_max_to_all, int32_t, sizeof(int32_t))
@@ -496,7 +496,7 @@ FARSIDE_EACH(shmem_real16_max_to_all, real16, sizeof(real16))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void NAME##_(T *dest, T *source, int *nreduce, int *PE_start, int *logPE_stride, int *PE_size, T *pWrk, void *pSync) { \
-        farside_reduce(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync), dest, source, COUNT(#NAME, nreduce), FORTRAN_REDUCTION(T, FARSIDE_REDUCE_MIN)); \
+        farside_reduce(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync, sizeof(int)), dest, source, COUNT(#NAME, nreduce), FORTRAN_REDUCTION(T, FARSIDE_REDUCE_MIN)); \
     } \
     HEADER_ALIAS(NAME)
 FARSIDE_EACH(shmem_int4_min_to_all, int32_t, sizeof(int32_t))
@@ -508,7 +508,7 @@ FARSIDE_EACH(shmem_real16_min_to_all, real16, sizeof(real16))
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void NAME##_(T *dest, T *source, int *nreduce, int *PE_start, int *logPE_stride, int *PE_size, T *pWrk, void *pSync) { \
-        farside_reduce(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync), dest, source, COUNT(#NAME, nreduce), FORTRAN_REDUCTION(T, FARSIDE_REDUCE_SUM)); \
+        farside_reduce(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync, sizeof(int)), dest, source, COUNT(#NAME, nreduce), FORTRAN_REDUCTION(T, FARSIDE_REDUCE_SUM)); \
     } \
     HEADER_ALIAS(NAME)
 FARSIDE_EACH(shmem_int4_sum_to_all, int32_t, sizeof(int32_t))
@@ -522,7 +522,7 @@ FARSIDE_EACH(shmem_comp8_sum_to_all, farside_complex_double, sizeof(farside_comp
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void NAME##_(T *dest, T *source, int *nreduce, int *PE_start, int *logPE_stride, int *PE_size, T *pWrk, void *pSync) { \
-        farside_reduce(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync), dest, source, COUNT(#NAME, nreduce), FORTRAN_REDUCTION(T, FARSIDE_REDUCE_PROD)); \
+        farside_reduce(#NAME, farside_active_set(#NAME, *PE_start, *logPE_stride, *PE_size, pSync, sizeof(int)), dest, source, COUNT(#NAME, nreduce), FORTRAN_REDUCTION(T, FARSIDE_REDUCE_PROD)); \
     } \
     HEADER_ALIAS(NAME)
 FARSIDE_EACH(shmem_int4_prod_to_all, int32_t, sizeof(int32_t))

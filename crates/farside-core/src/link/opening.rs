@@ -120,6 +120,7 @@ impl Opening {
         let network = adopting_threads(|| unsafe { Network::open(config) });
         let network = network.map_err(|error| refusal(cluster, error))?;
         control::serve(&network, process);
+        crate::check::serve(&network, process);
         crate::tags::serve(&network);
         crate::active::attach(&network, process.pes);
         crate::gasnet::prepare_network(&network);

@@ -9,7 +9,6 @@ pub struct Console(Arc<Mutex<Option<PipeWriter>>>);
 
 impl Console {
     /// Prints whole lines, each with its newline, between the PEs' lines. A slow reader blocks it.
-    #[allow(dead_code)]
     pub fn print(&self, lines: &str) {
         // If standard error is broken, there is nowhere to say so.
         let _ = match &mut *self.pipe() {
