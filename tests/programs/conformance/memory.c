@@ -6,7 +6,8 @@ static void check_usable(unsigned char *block, size_t bytes, size_t alignment)
 {
     CHECK(block != NULL && (uintptr_t)block % alignment == 0);
     shmem_uchar_p(block, me + 1, right);
-    shmem_uchar_p(block + bytes - 1, me + 1, right);
+    if (bytes > 1)
+        shmem_uchar_p(block + bytes - 1, me + 1, right);
     shmem_barrier_all();
     CHECK(block[0] == left + 1 && block[bytes - 1] == left + 1);
 }

@@ -118,15 +118,17 @@ static void ordering(void)
     CHECK(shmem_team_create_ctx(reversed, 0, &ctx) == 0);
     for (int round = 1; round <= 4; round++) {
         memset(source, round, BYTES);
-        shmem_putmem_nbi(data, source, BYTES, right);
+        shmem_ctx_t way = round % 2 ? SHMEM_CTX_DEFAULT : ctx;
+        int target = round % 2 ? right : npes - 1 - right;
+        shmem_ctx_putmem_nbi(way, data, source, BYTES, target);
         if (round == 1)
             shmemx_fence_pe(right);
         else if (round == 2)
-            shmemx_ctx_fence_pe(ctx, npes - 1 - right);
+            shmemx_ctx_fence_pe(ctx, target);
         else if (round == 3)
             shmemx_quiet_pe(right);
         else
-            shmemx_ctx_quiet_pe(ctx, npes - 1 - right);
+            shmemx_ctx_quiet_pe(ctx, target);
         /* After a quiet, the source is free, and the news may take any way. */
         if (round > 2) {
             memset(source, 0, BYTES);
@@ -134,7 +136,7 @@ static void ordering(void)
             while (shmem_int_atomic_fetch(&relayed, left) != round)
                 dawdle(50);
         } else {
-            shmem_int_atomic_set(&flag, round, right);
+            shmem_ctx_int_atomic_set(way, &flag, round, target);
             shmem_int_wait_until(&flag, SHMEM_CMP_EQ, round);
         }
         CHECK(all_bytes_are(data, BYTES, round));
