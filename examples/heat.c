@@ -53,6 +53,7 @@ static double initial_heat(long i, long j) {
 static void exchange_halos(double *band, uint64_t count) {
     long height = height_of(me), above = height_of(me - 1), below = height_of(me + 1);
     if (height == 0) return;
+    shmem_fence(); /* Otherwise this step's signal could overtake the last step's halo. */
     if (above)
         shmem_double_put_signal(row(band, above + 1), row(band, 1), columns + 2, &progress.from_below,
                                 count, SHMEM_SIGNAL_SET, me - 1);

@@ -213,6 +213,8 @@ static uint64_t contend_to_swap(const struct routine *routine, struct call *call
     uint64_t replaced = 0;
     for (int round = 1; round <= ROUNDS; round++) {
         call->value = me * ROUNDS + round;
+        if (round == ROUNDS) /* Nothing else promises that a PE's last value lands last. */
+            fence(call->route);
         replaced += hash(apply(routine, call), 0);
     }
     return replaced;

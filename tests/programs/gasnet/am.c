@@ -58,8 +58,9 @@ int main(int argc, char **argv) {
     shmem_init();
     for (int i = 0; me == 0 && i < 8; i++) {
         nanosleep(&(struct timespec){0, 100000000}, NULL);
+        const long before = sum; /* The request itself may run the reply's handler. */
         shmemx_am_request(RELAY, NULL, 0, shmem_n_pes() - 1);
-        for (const long before = sum; sum == before;)
+        while (sum == before)
             shmemx_am_poll();
     }
     shmem_barrier_all();
