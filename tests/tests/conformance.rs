@@ -48,6 +48,17 @@ fn check(topic: &str, optimisation: &str) {
     }
 }
 
+/// The programs assume nothing that the standard does not promise.
+fn check_under_chaos(topic: &str) {
+    let program = build(topic, INLINE);
+    launch(&program, 3, &["--chaos", "1"]);
+    // The other topics take several seconds across nodes, and add no rule of ordering.
+    if ["contexts", "locks", "ordering", "threads", "waits"].contains(&topic) {
+        requires!("libfabric");
+        launch(&program, 3, &["--chaos", "2", "--virtual-nodes", "2"]);
+    }
+}
+
 macro_rules! topics {
     ($($topic:ident),+) => {
         const TOPICS: &[&str] = &[$(stringify!($topic)),+];
@@ -61,6 +72,11 @@ macro_rules! topics {
             #[test]
             fn library() {
                 super::check(stringify!($topic), super::LIBRARY);
+            }
+
+            #[test]
+            fn under_chaos() {
+                super::check_under_chaos(stringify!($topic));
             }
 
             #[test]

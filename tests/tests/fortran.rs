@@ -46,6 +46,7 @@ fn assert_passes_everywhere(program: &Path) {
     for pes in [1, 2, 3, 5] {
         assert_passes(program, pes, &[]);
     }
+    assert_passes(program, 3, &["--chaos", "1"]);
     requires!("libfabric");
     for pes in [2, 4] {
         assert_passes(program, pes, &["--virtual-nodes", "2"]);

@@ -141,6 +141,7 @@ impl Runtime {
         if self.is_catching_up() {
             return Ok(false);
         }
+        crate::chaos::deliver_all()?;
         self.complete_messages()?;
         self.with_checkpoints(Kind::Rollback, |session| session.roll_back(frame))
     }

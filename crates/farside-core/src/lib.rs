@@ -7,6 +7,7 @@
 pub mod active;
 mod active_set;
 mod arena;
+mod chaos;
 mod check;
 mod checkpoint;
 mod collective;

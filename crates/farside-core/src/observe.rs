@@ -64,6 +64,9 @@ pub(crate) fn start(runtime: &'static Runtime) -> Result<()> {
     };
     let tool: &'static dyn Tool = match choice.as_str() {
         "check" => crate::check::start(runtime)?,
+        chaos if chaos.starts_with("chaos:") => {
+            crate::chaos::start(runtime, &chaos["chaos:".len()..])?
+        }
         _ => return Error::argument(format!("this library has no tool called {choice:?}")),
     };
     let _ = TOOL.set((tool, runtime));

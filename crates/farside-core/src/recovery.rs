@@ -23,7 +23,7 @@ pub(crate) use results::{Results, recording_as};
 pub use status::break_waits;
 pub(crate) use status::{
     Fate, Sleeper, await_verdict, fate, interruption, is_broken, is_catching_up, is_dead,
-    is_troubled, place_in_deaths,
+    is_listener, is_troubled, place_in_deaths,
 };
 pub(crate) use vote::Vote;
 

@@ -304,6 +304,7 @@ impl Runtime {
 
     /// Where `pe`'s copy of a symmetric object is mapped, if it is.
     pub fn pointer(&self, address: usize, pe: u32) -> Option<*mut u8> {
+        crate::chaos::expose(pe);
         self.space
             .view(self.space.find(address)?, pe)
             .filter(|_| self.space.is_neighbour(pe))

@@ -109,7 +109,8 @@ impl Stalls {
             return;
         }
         let waiting: Vec<u32> = state.waiters.iter().map(|waiter| waiter.thread).collect();
-        let census = Census::take(&waiting);
+        // Operations that chaos holds back are as good as a thread at work.
+        let census = Census::take(&waiting).filter(|_| !crate::chaos::is_holding());
         let on_variable = state.waiters.iter().any(|waiter| waiter.on_variable);
         let outlook = census.as_ref().map_or(Outlook::Active, |now| {
             outlook(now, state.census.as_ref(), on_variable)

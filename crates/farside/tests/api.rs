@@ -18,11 +18,12 @@ mod api {
 use farside::test::Job;
 use farside::{Result, World};
 
-/// Runs `body` alone, on one node, and across nodes of unequal size.
+/// Runs `body` alone, on one node, under chaos, and across nodes of unequal size.
 #[track_caller]
 fn everywhere(body: impl Fn(&World) -> Result<()>) {
     Job::new(1).run(&body);
     Job::new(4).run(&body);
+    Job::new(3).flag("--chaos=1").run(&body);
     Job::new(3).flag("--virtual-nodes=2").run(&body);
 }
 

@@ -152,6 +152,9 @@ extern "C" fn after_exit_handlers() {
     if member().is_none() {
         return;
     }
+    if !has_begun() {
+        unless_failing(crate::chaos::deliver_all);
+    }
     unless_failing(lifecycle::leave_network_at_exit);
     if let Some(runtime) = lifecycle::created().filter(|_| limits::under_valgrind()) {
         runtime.space.close_unallocated();

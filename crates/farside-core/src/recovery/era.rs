@@ -96,6 +96,7 @@ impl Runtime {
     fn await_survivors(&self, repair: Repair) -> Result<()> {
         crate::active::suspend();
         self.abandon_lanes()?;
+        crate::chaos::deliver_all()?;
         self.quiet()?;
         let (era, heap) = (self.era() + 1, self.heap_records()?);
         self.ask_supervisor(&Request::Arrive { era, repair, heap })?;

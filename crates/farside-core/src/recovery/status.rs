@@ -125,6 +125,11 @@ pub(super) fn become_listener() {
     IS_LISTENER.set(true);
 }
 
+/// Whether this is the thread that runs the crash handler.
+pub(crate) fn is_listener() -> bool {
+    IS_LISTENER.get()
+}
+
 /// No death counts until its handler has returned, so one that waited for that would never end.
 pub(super) fn refuse_in_handler() -> Result<()> {
     match IS_LISTENER.get() {
