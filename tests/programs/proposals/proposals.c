@@ -140,6 +140,7 @@ static void ordering(void)
             shmem_int_wait_until(&flag, SHMEM_CMP_EQ, round);
         }
         CHECK(all_bytes_are(data, BYTES, round));
+        shmem_ctx_quiet(ctx);
         shmem_barrier_all();
     }
     shmem_team_destroy(reversed);

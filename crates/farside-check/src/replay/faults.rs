@@ -5,7 +5,7 @@ use super::flags::Flag;
 use crate::access::{Access, Role, Step};
 use crate::finding::{Finding, Kind, Party};
 use crate::sites::SiteId;
-use farside_proto::check::Terms;
+use farside_proto::check::{DEFAULT_CONTEXT, Terms};
 use rustc_hash::FxHashSet;
 use std::ops::Range;
 
@@ -160,7 +160,10 @@ impl Replay {
             self.party(completion, "completes it, and finds the buffer changed"),
         ];
         let message = format!("{headline} {object} on PE {}", completion.pe);
-        let missing = "shmem_quiet before the buffer is changed or freed".into();
+        let missing = format!(
+            "{} before the buffer is changed or freed",
+            quiet_for(buffer)
+        );
         self.add(kind, [message, object, missing], parties);
     }
 
@@ -285,18 +288,22 @@ const PENDING_SOURCE: &str = "a non-blocking operation's source is changed befor
 const PENDING_DESTINATION: &str =
     "a non-blocking operation's destination is used before it completes:";
 
+fn quiet_for(first: &Access) -> &'static str {
+    match first.route {
+        Some(route) if route.context != DEFAULT_CONTEXT => {
+            "shmem_ctx_quiet of the first one's context"
+        }
+        _ => "shmem_quiet",
+    }
+}
+
 fn missing_order(earlier: &Access, later: &Access, has_started: bool) -> String {
     let (first, second) = (earlier.step.pe, later.step.pe);
     let fenceable = |it: &Access| {
         it.route
             .filter(|route| route.obeys_fences && it.role != Role::Buffer)
     };
-    let context = match earlier.route {
-        Some(route) if route.context != farside_proto::check::DEFAULT_CONTEXT => {
-            "shmem_ctx_quiet on the first one's context"
-        }
-        _ => "shmem_quiet",
-    };
+    let context = quiet_for(earlier);
     match (has_started, first == second) {
         (true, true) => match fenceable(earlier).zip(fenceable(later)) {
             Some((one, other)) if one.context == other.context => {
