@@ -10,6 +10,7 @@ mod threads;
 mod tickets;
 mod transfers;
 
+pub(crate) use recorder::stop;
 pub(crate) use tickets::serve;
 
 use crate::error::Result;

@@ -80,6 +80,7 @@ pub fn attach(
     register: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     crate::tags::refuse_one_sided()?;
+    crate::check::stop("the program uses GASNet, whose calls are not checked");
     let peers = segments::allocate(runtime, mode, bytes)?;
     let gasnet = GASNET.get_or_init(|| Gasnet {
         runtime,

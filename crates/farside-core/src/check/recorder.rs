@@ -65,8 +65,8 @@ pub(super) fn record(body: impl FnOnce(&mut Recorder)) {
         return;
     }
     if let Some(recorder) = &mut *locked(&RECORDER) {
-        if let Some(reason) = reason_to_stop(recorder.runtime) {
-            recorder.stop(reason);
+        if has_seen_crash(recorder.runtime) {
+            recorder.stop(CRASH);
         }
         if !recorder.has_stopped {
             body(recorder);
@@ -77,13 +77,13 @@ pub(super) fn record(body: impl FnOnce(&mut Recorder)) {
 
 const CRASH: &str = "a PE crashed, and what follows a crash is not checked";
 
-fn reason_to_stop(runtime: &Runtime) -> Option<&'static str> {
-    if crate::recovery::is_troubled() || runtime.era() > 0 || runtime.process.is_replacement() {
-        Some(CRASH)
-    } else {
-        crate::gasnet::is_attached()
-            .then_some("the program uses GASNet, whose calls are not checked")
-    }
+fn has_seen_crash(runtime: &Runtime) -> bool {
+    crate::recovery::is_troubled() || runtime.era() > 0 || runtime.process.is_replacement()
+}
+
+/// Checks no more of this PE, if it was being checked, and has the user told why.
+pub(crate) fn stop(reason: &str) {
+    record(|recorder| recorder.stop(reason));
 }
 
 impl Recorder {
