@@ -17,6 +17,24 @@
 
 typedef uintptr_t farside_handle;
 
+/* The race checker's view of threads. farside-core/src/check/threads.rs describes these. */
+struct farside_thread_events {
+    void (*released)(uintptr_t object);
+    void (*acquired)(uintptr_t object);
+    struct farside_birth *(*expected)(uintptr_t routine, bool is_followed);
+    void (*began)(struct farside_birth *birth);
+    void (*abandoned)(struct farside_birth *birth);
+    void (*ended)(uintptr_t thread);
+    uint64_t (*arriving)(uintptr_t barrier, unsigned threads);
+    void (*leaving)(uintptr_t barrier, uint64_t round);
+    bool (*forking)(void);
+    void (*switched)(void);
+};
+typedef void farside_add_stand_in(void *context, const char *name, uintptr_t followed,
+                                  uintptr_t opaque, void *real);
+void farside_offer_stand_ins(void (*list)(const struct farside_thread_events *,
+                                          farside_add_stand_in *, void *context));
+
 /* Set-up. A constructor calls farside_load before the program's own constructors run.
  * `intercepted` says whether a profiling tool has replaced a routine that has an inline form. */
 void farside_load(struct farside_fast_path *table, bool (*intercepted)(void));

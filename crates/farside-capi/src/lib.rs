@@ -7,6 +7,7 @@
 
 mod am;
 mod boundary;
+mod check;
 mod checkpoints;
 mod collectives;
 mod contexts;

@@ -23,7 +23,7 @@ pub fn build(root: &Path, work: &Path, out: &Path) -> Result<Vec<(PathBuf, PathB
     let capi = root.join("crates/farside-capi");
     let (runtime, wrappers) = thread::scope(|scope| {
         let runtime = scope.spawn(|| build_runtime(root, work));
-        let wrappers = compile_wrappers(&capi, &work.join("c"));
+        let wrappers = compile(&capi, "c", "", work);
         (runtime.join().expect("it does not panic"), wrappers)
     });
     let object = out.join("farside.o");
@@ -52,7 +52,26 @@ pub fn build(root: &Path, work: &Path, out: &Path) -> Result<Vec<(PathBuf, PathB
     Ok(vec![
         (lib.join(SONAME), shared),
         (lib.join("libfarside.a"), archive),
+        (lib.join("libfarside_check.a"), hooks(&capi, work, out)?),
+        (
+            lib.join("farside/check.specs"),
+            capi.join("hooks/gcc.specs"),
+        ),
     ])
+}
+
+/// What `oshcc --check` links into programs. It is one object, so that libraries later on the link
+/// line find their wrapped routines too.
+fn hooks(capi: &Path, work: &Path, out: &Path) -> Result<PathBuf> {
+    let parts = compile(capi, "hooks", "-fvisibility=hidden -fno-builtin", work)?;
+    let (object, archive) = (out.join("hooks.o"), out.join("libfarside_check.a"));
+    run(tool("CC", "cc")
+        .args(["-r", "-nostdlib", "-fno-lto", "-o"])
+        .arg(&object)
+        .args(parts))?;
+    let _ = fs::remove_file(&archive);
+    run(tool("AR", "ar").arg("rcsD").args([&archive, &object]))?;
+    Ok(archive)
 }
 
 /// The symbols have no version, so that a tool built without the library can replace them.
@@ -81,16 +100,18 @@ fn build_runtime(root: &Path, work: &Path) -> Result<PathBuf> {
     Ok(work.join(target).join("runtime/libfarside_capi.a"))
 }
 
-/// Compiles every C file that `cache` does not hold under the hash of what it includes.
-fn compile_wrappers(capi: &Path, cache: &Path) -> Result<Vec<PathBuf>> {
+/// Compiles every C file in `folder` that `work` does not hold under the hash of what it includes.
+fn compile(capi: &Path, folder: &str, flags: &str, work: &Path) -> Result<Vec<PathBuf>> {
+    let cache = &work.join(folder);
     let compiler = || {
         let mut cc = tool("CC", "cc");
         cc.args(C_FLAGS.split(' '));
         cc.args(env::var("CFLAGS").unwrap_or_default().split_whitespace());
         cc.current_dir(capi).args(["-g0", "-fno-lto", "-Iinclude"]);
+        cc.args(flags.split_whitespace());
         cc
     };
-    let mut sources = files_under(&capi.join("c"))?;
+    let mut sources = files_under(&capi.join(folder))?;
     sources.retain(|file| file.extension().is_some_and(|e| e == "c"));
     fs::create_dir_all(cache)?;
     let objects: Vec<_> = sources.iter().map(|_| OnceLock::new()).collect();

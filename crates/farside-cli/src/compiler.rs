@@ -2,7 +2,7 @@
 
 use crate::compiler_line::{CompilerLine, Query};
 use crate::fortran::{self, Additions};
-use crate::{ALIASES, location, payload};
+use crate::{ALIASES, instrument, location, payload};
 use anyhow::{Context, Error, Result, bail, ensure};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
@@ -13,6 +13,7 @@ use std::process::Command;
 
 pub const HELP: &str = "\
 Every argument goes to the compiler, except for these:
+  --check             Let oshrun --check see loads, stores and atomics (compile and link with it)
   -static-libfarside  Link Farside statically
   --showme            Print the command instead of running it (also -show)
   --showme:PART       Print one part: command, compile, link, incdirs, libdirs, libs or version
@@ -65,6 +66,13 @@ impl Language {
         })
     }
 
+    fn instrumentation(self, prefix: &Path, line: &CompilerLine) -> Result<Additions> {
+        match line.instruments && line.has_input {
+            true => instrument::additions(self, &self.compiler()?, prefix, line),
+            false => Ok(Additions::default()),
+        }
+    }
+
     /// Explains why `command` did not start.
     pub fn cannot_run(self, command: &Command, error: io::Error) -> Error {
         let (program, variable) = (command.get_program().display(), self.setting().0);
@@ -90,6 +98,8 @@ pub fn wrap(language: Language, arguments: Vec<OsString>) -> Result<u8> {
             [
                 vec![include_flag(&prefix)],
                 language.additions(&prefix)?.compile,
+                Vec::from_iter(line.instruments.then(|| "-g".into())),
+                language.instrumentation(&prefix, &line)?.compile,
             ]
             .concat()
         }
@@ -97,6 +107,7 @@ pub fn wrap(language: Language, arguments: Vec<OsString>) -> Result<u8> {
             let prefix = location::prefix()?;
             [
                 language.additions(&prefix)?.link,
+                language.instrumentation(&prefix, &line)?.link,
                 link_flags(&prefix, &line),
             ]
             .concat()
@@ -141,9 +152,14 @@ fn words(language: Language, line: &CompilerLine) -> Result<Vec<OsString>> {
         false => Additions::default(),
     };
     words.extend(additions.compile);
+    // Before the user's flags, which may ask for more or less.
+    words.extend((line.instruments && line.has_input).then(|| "-g".into()));
     words.extend(line.arguments.iter().cloned());
+    let instrumentation = language.instrumentation(&prefix, line)?;
+    words.extend(instrumentation.compile);
     if line.links {
         words.extend(additions.link);
+        words.extend(instrumentation.link);
         words.extend(link_flags(&prefix, line));
     }
     Ok(words)

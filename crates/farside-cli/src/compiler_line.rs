@@ -61,6 +61,8 @@ pub struct CompilerLine {
     pub arguments: Vec<OsString>,
     pub query: Option<Query>,
     pub static_library: bool,
+    /// `--check`: the program is to report its loads and stores.
+    pub instruments: bool,
     /// The flag that asks for a static C library.
     pub fully_static: Option<&'static str>,
     /// False for a question such as `-v`.
@@ -76,6 +78,8 @@ impl CompilerLine {
             let text = word.to_string_lossy();
             if text == "-static-libfarside" {
                 line.static_library = true;
+            } else if text == "--check" {
+                line.instruments = true;
             } else if let Some(query) = Query::parse(&text)? {
                 line.query = Some(query);
             } else {

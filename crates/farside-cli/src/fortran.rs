@@ -111,13 +111,13 @@ fn build(compiler: &[OsString], include: &Path, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn command(words: &[OsString]) -> Command {
+pub fn command(words: &[OsString]) -> Command {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     command
 }
 
-fn run(command: &mut Command) -> Result<String> {
+pub fn run(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
     let output = command.stdin(Stdio::null()).output();
     let output = output.with_context(|| format!("cannot run {program}"))?;

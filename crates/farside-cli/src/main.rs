@@ -7,6 +7,7 @@ mod fortran;
 mod gasnet;
 mod info;
 mod install;
+mod instrument;
 mod location;
 mod manual;
 mod payload;
@@ -101,7 +102,7 @@ fn canonical(mut words: impl Iterator<Item = OsString>) -> Vec<OsString> {
 fn perform(action: Action) -> Result<u8> {
     match action {
         Action::Run(mut options) => {
-            let compiled = source::compile_if_source(&options.command[0])?;
+            let compiled = source::compile_if_source(&options.command[0], options.checks())?;
             if let Some(program) = &compiled {
                 options.command[0] = program.path()?.into();
                 options.send_program = true;

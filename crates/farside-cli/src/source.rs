@@ -24,8 +24,8 @@ impl Compiled {
     }
 }
 
-/// Compiles `program` if its name is that of a source file.
-pub fn compile_if_source(program: &OsStr) -> Result<Option<Compiled>> {
+/// Compiles `program` if its name is that of a source file, with `--check` if it `instruments`.
+pub fn compile_if_source(program: &OsStr, instruments: bool) -> Result<Option<Compiled>> {
     let source = Path::new(program);
     let language = match source.extension().and_then(OsStr::to_str) {
         Some("c") => Language::C,
@@ -45,6 +45,7 @@ pub fn compile_if_source(program: &OsStr) -> Result<Option<Compiled>> {
         _ => program.into(),
     });
     words.push("-lm".into());
+    words.extend(instruments.then(|| "--check".into()));
     if let Language::Fortran = language {
         words.extend(["-J".into(), scratch.folder.clone().into()]);
     }

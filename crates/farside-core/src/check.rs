@@ -1,12 +1,11 @@
 //! The PE's side of `oshrun --check`: it describes each event to the analysis in the launcher.
-#![allow(dead_code, reason = "until `plain` and `threads` are filled in")]
 
 mod addresses;
 mod buffers;
 mod collectives;
 mod plain;
 mod recorder;
-mod threads;
+pub(crate) mod threads;
 mod tickets;
 mod transfers;
 

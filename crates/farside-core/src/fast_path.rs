@@ -19,7 +19,9 @@ pub struct FastPath {
     size: [AtomicUsize; 3],
     views: [AtomicUsize; 3],
     all_direct: AtomicUsize,
-    reserve: [AtomicUsize; 4],
+    checker: AtomicUsize,
+    instrumented: AtomicUsize,
+    reserve: [AtomicUsize; 2],
 }
 
 const _: () = assert!(
@@ -127,4 +129,18 @@ pub(crate) fn is_open() -> bool {
     TABLE
         .get()
         .is_some_and(|(table, _)| table.pes.load(Relaxed) != 0)
+}
+
+/// Gives the hooks of `oshcc --check` the address of what they report to.
+pub(crate) fn set_checker(address: usize) {
+    if let Some((table, _)) = TABLE.get() {
+        table.checker.store(address, Release);
+    }
+}
+
+/// Whether any loaded code has those hooks.
+pub(crate) fn is_instrumented() -> bool {
+    TABLE
+        .get()
+        .is_some_and(|(table, _)| table.instrumented.load(Relaxed) != 0)
 }

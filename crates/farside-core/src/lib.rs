@@ -42,6 +42,8 @@ mod team;
 mod wait;
 mod watch;
 
+#[doc(hidden)]
+pub use check::threads::{ListStandIns, offer_stand_ins};
 pub use collective::{Combine, Fold, Number, Operator, Reduction, Slices};
 pub use error::{Error, Result};
 pub use farside_sys::word::Operation;

@@ -113,6 +113,13 @@ pub struct Options {
     pub(crate) claimed_dir: Option<crate::checkpoints::Directory>,
 }
 
+impl Options {
+    /// Whether the job runs under the race checker.
+    pub fn checks(&self) -> bool {
+        self.check || self.check_json.is_some()
+    }
+}
+
 /// The argument of one `--host`. Under this name, clap takes it for one value.
 type HostList = Vec<Host>;
 

@@ -45,13 +45,13 @@ pub(crate) struct LoadedObject<'a> {
 }
 
 impl LoadedObject<'_> {
-    fn of_type(&self, kind: u32) -> impl Iterator<Item = &libc::Elf64_Phdr> {
+    pub fn of_type(&self, kind: u32) -> impl Iterator<Item = &libc::Elf64_Phdr> {
         self.headers
             .iter()
             .filter(move |header| header.p_type == kind)
     }
 
-    fn extent(&self, header: &libc::Elf64_Phdr) -> Range<usize> {
+    pub fn extent(&self, header: &libc::Elf64_Phdr) -> Range<usize> {
         let start = self.bias + header.p_vaddr as usize;
         start..start + header.p_memsz as usize
     }

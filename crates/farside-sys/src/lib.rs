@@ -12,6 +12,7 @@ pub mod futex;
 pub mod halt;
 mod headroom;
 pub mod image;
+pub mod imports;
 pub mod job;
 pub mod journal;
 pub mod limits;

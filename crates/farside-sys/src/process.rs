@@ -127,3 +127,15 @@ pub fn first_ready(fds: &[BorrowedFd<'_>]) -> Option<usize> {
     let index = polled.iter().position(|fd| !fd.revents().is_empty())?;
     (!polled[index].revents().contains(PollFlags::NVAL)).then_some(index)
 }
+
+/// Runs `body` between two steps of the program, which may be about to read `errno`.
+#[inline]
+pub fn keeping_errno(body: impl FnOnce()) {
+    // SAFETY: the address is that of this thread's `errno`.
+    unsafe {
+        let errno = libc::__errno_location();
+        let before = *errno;
+        body();
+        *errno = before;
+    }
+}

@@ -147,4 +147,6 @@ fn is_ours(file: &Path) -> bool {
         || is_inline_code
         || file.ends_with("shmem.h")
         || file.starts_with("/usr/include")
+        // Clang reaches the C++ library's headers by a detour.
+        || file.ancestors().any(|folder| folder.ends_with("include/c++"))
 }

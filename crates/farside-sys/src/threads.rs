@@ -33,6 +33,30 @@ pub fn at_thread_exit(handler: extern "C" fn(*mut c_void)) {
     }
 }
 
+/// Like [`at_thread_exit`], for any number of threads.
+pub struct ExitHandler {
+    handler: extern "C" fn(*mut c_void),
+    key: std::sync::OnceLock<Option<libc::pthread_key_t>>,
+}
+
+impl ExitHandler {
+    pub const fn new(handler: extern "C" fn(*mut c_void)) -> Self {
+        let key = std::sync::OnceLock::new();
+        Self { handler, key }
+    }
+
+    /// Has it called when this thread ends.
+    pub fn arm(&self) {
+        let key = self.key.get_or_init(|| {
+            let mut key = 0;
+            // SAFETY: the handler ignores the key's value.
+            (unsafe { libc::pthread_key_create(&mut key, Some(self.handler)) } == 0).then_some(key)
+        });
+        // SAFETY: the key exists, and its value only has to be other than null.
+        key.map(|key| unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) });
+    }
+}
+
 /// Starts a thread that takes none of the program's signals.
 pub fn spawn_helper(role: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
     spawn(format!("{HELPER_PREFIX}{role}"), body)

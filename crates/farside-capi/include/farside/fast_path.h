@@ -27,7 +27,10 @@ struct farside_fast_path {
     char *const *farside_views[3];
     /* Nonzero if every PE is on this node, so that fence and quiet are processor fences. */
     uintptr_t farside_all_direct;
-    uintptr_t farside_reserve[4];
+    /* What the hooks of `oshcc --check` report to, and whether the program has any. */
+    const struct farside_checker *farside_checker;
+    uintptr_t farside_instrumented;
+    uintptr_t farside_reserve[2];
 };
 
 extern struct farside_fast_path farside_fast_path;

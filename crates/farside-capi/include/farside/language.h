@@ -4,7 +4,9 @@
 
 #include <stdint.h>
 
-#if defined __GNUC__ && defined __OPTIMIZE__ && !defined __NO_INLINE__
+/* `oshcc --check` would take the accesses of inline routines for the program's own. */
+#if defined __GNUC__ && defined __OPTIMIZE__ && !defined __NO_INLINE__ &&                          \
+    !defined FARSIDE_INSTRUMENTED
 #define FARSIDE_OPTIMIZING 1
 #else
 #define FARSIDE_OPTIMIZING 0

@@ -32,6 +32,7 @@ static LINES: Mutex<Lines> = Mutex::new(Lines::new());
 
 thread_local! {
     static CALLERS: RefCell<Callers<&'static Site>> = const { RefCell::new(Callers::new()) };
+    static ADDRESSES: RefCell<Callers<usize>> = const { RefCell::new(Callers::new()) };
 }
 
 impl Site {
@@ -62,6 +63,17 @@ impl Site {
     pub fn at(action: &'static str, return_address: usize) -> &'static Self {
         let line = locked(&LINES).at(return_address.wrapping_sub(1));
         Self::intern(action, line, return_address)
+    }
+
+    /// The program's own return address that led to this one, which is on the stack. They differ
+    /// in a function of a system header that was not inlined.
+    pub fn behind(return_address: usize) -> usize {
+        let found = ADDRESSES.try_with(|callers| {
+            let choose = |line: Option<Line>, at| line.map_or(return_address, |_| at);
+            let callers = &mut *callers.try_borrow_mut().ok()?;
+            Some(callers.on_stack(return_address, &LINES, choose))
+        });
+        found.ok().flatten().unwrap_or(return_address)
     }
 
     fn intern(routine: &'static str, line: Option<Line>, address: usize) -> &'static Self {
