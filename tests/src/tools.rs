@@ -48,6 +48,7 @@ pub const LIBFABRIC_HEADERS: Tool = probed(
 
 /// Everything that a test may require. `cargo xtask test` installs what is missing.
 pub const TOOLS: &[Tool] = &[
+    on_path("chromium", &["chromium"]),
     on_path("clang", &["clang"]),
     on_path("clang++", &["clang"]),
     on_path("cmake", &["cmake"]),

@@ -45,6 +45,7 @@ int farside_query_thread(const char *routine);
 void farside_start_pes(const char *routine);
 void farside_finalize(const char *routine);
 int farside_initialized(void);
+void farside_profile_level(int level);
 _Noreturn void farside_global_exit(const char *routine, int status);
 /* Ends the job over a mistake that a wrapper found, such as a null output pointer. */
 _Noreturn void farside_reject(const char *routine, const char *cause);

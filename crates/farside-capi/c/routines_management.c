@@ -117,7 +117,7 @@ FARSIDE_EACH(shmem_info_get_name, void, 0)
 
 #define FARSIDE_EACH(NAME, T, WIDTH) \
     void p##NAME(int level, ...) { \
-        do_nothing(); \
+        farside_profile_level(level); \
     } \
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmem_pcontrol, void, 0)

@@ -49,6 +49,11 @@ pub extern "C" fn farside_finalize(routine: Routine) {
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn farside_profile_level(level: c_int) {
+    farside_core::profile::control(level);
+}
+
+#[unsafe(no_mangle)]
 pub extern "C" fn farside_initialized() -> c_int {
     lifecycle::active().is_ok().into()
 }

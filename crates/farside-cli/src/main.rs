@@ -104,6 +104,7 @@ fn perform(action: Action) -> Result<u8> {
         Action::Run(mut options) => {
             let compiled = source::compile_if_source(&options.command[0], options.checks())?;
             if let Some(program) = &compiled {
+                options.source = Some(options.command[0].clone());
                 options.command[0] = program.path()?.into();
                 options.send_program = true;
             }

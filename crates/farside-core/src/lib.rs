@@ -29,6 +29,7 @@ mod mailbox;
 mod objects;
 pub mod observe;
 mod process;
+pub mod profile;
 pub mod recovery;
 mod request;
 mod rma;

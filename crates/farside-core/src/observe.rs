@@ -64,6 +64,7 @@ pub(crate) fn start(runtime: &'static Runtime) -> Result<()> {
     };
     let tool: &'static dyn Tool = match choice.as_str() {
         "check" => crate::check::start(runtime)?,
+        "profile" => crate::profile::start(runtime)?,
         chaos if chaos.starts_with("chaos:") => {
             crate::chaos::start(runtime, &chaos["chaos:".len()..])?
         }

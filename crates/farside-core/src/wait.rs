@@ -334,6 +334,9 @@ impl Waiter {
             if traffic() != handled || rousings == STREAM_ROUSINGS {
                 return Ok(false);
             }
+            if crate::observe::is_on() {
+                crate::profile::note_wait(condition);
+            }
             // A store wakes nobody. Naps in proportion keep the delay to a few percent.
             let nap = (waited / 32).clamp(SHORTEST_NAP, self.pace.longest_nap);
             match (lain, link.zip(activity)) {

@@ -108,6 +108,10 @@ pub struct Options {
     #[arg(skip)]
     pub send_program: bool,
 
+    /// The source file that the user named, if `command` now starts with its compiled form.
+    #[arg(skip)]
+    pub source: Option<OsString>,
+
     /// `checkpoint_dir`, once the launcher has claimed it.
     #[arg(skip)]
     pub(crate) claimed_dir: Option<crate::checkpoints::Directory>,

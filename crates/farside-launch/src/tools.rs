@@ -7,6 +7,7 @@
 mod check;
 mod console;
 mod hub;
+mod profile;
 mod shipping;
 
 pub use console::Console;
@@ -16,6 +17,7 @@ pub use shipping::Shipper;
 use crate::Options;
 use crate::error::Error;
 use crate::policy::Exit;
+use crate::signals::INTERRUPTS;
 use std::time::SystemTime;
 
 /// What makes sense of a job's records. It runs on a thread of its own, and the PEs wait for it
@@ -33,7 +35,6 @@ pub trait Sink: Send {
 }
 
 #[derive(Clone, Debug)]
-#[allow(dead_code)]
 pub struct Incident {
     pub kind: IncidentKind,
     /// When the launcher learned of it.
@@ -62,10 +63,13 @@ impl Incident {
         }
     }
 
-    /// The end of a PE that nothing will repair, unless it ended well.
-    pub fn of_exit(pe: u32, exit: Exit) -> Option<Self> {
-        (exit != Exit::Status(0))
-            .then(|| Self::now(IncidentKind::Crash, vec![pe], exit.describe(pe)))
+    /// The end of a PE that nothing will repair, unless it ended well or as the user asked.
+    pub fn of_exit(pe: u32, exit: Exit, was_interrupted: bool) -> Option<Self> {
+        let is_crash = match exit {
+            Exit::Status(status) => status != 0 && !was_interrupted,
+            Exit::Signal(signal) => !(was_interrupted && INTERRUPTS.contains(&signal)),
+        };
+        is_crash.then(|| Self::now(IncidentKind::Crash, vec![pe], exit.describe(pe)))
     }
 }
 
@@ -93,6 +97,11 @@ fn choose_sink(
     if options.check || options.check_json.is_some() {
         let check = check::Check::new(pes, options.check_json.as_deref(), console.clone())?;
         return Ok(Some(Box::new(check)));
+    }
+    if options.profile.is_some() || options.trace.is_some() {
+        return Ok(Some(Box::new(profile::Profiler::new(
+            options, pes, console,
+        )?)));
     }
     Ok(None)
 }

@@ -9,6 +9,7 @@ pub mod checkpoint;
 pub mod flow;
 pub mod members;
 pub mod messages;
+pub mod profile;
 pub mod repair;
 pub mod schedule;
 pub mod set;

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 /// Distinct PEs in any order. A PE's position is its rank.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Members {
     len: u32,
     order: Order,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 enum Order {
     /// An arithmetic progression, which may run backwards.
     Strided { first: i64, stride: i64 },

@@ -4,7 +4,7 @@ use crate::boundary::Call;
 use crate::error::Result;
 use crate::staging;
 use crate::team::Team;
-use farside_core::{TEAM_SHARED, TEAM_WORLD, ending, lifecycle};
+use farside_core::{TEAM_SHARED, TEAM_WORLD, ending, lifecycle, profile};
 use std::cell::Cell;
 use std::fmt;
 use std::ops::Deref;
@@ -80,6 +80,11 @@ impl World {
     /// The team of the PEs that share this one's node, and so its memory.
     pub fn shared(&self) -> &Team {
         &self.shared
+    }
+
+    /// Says whether `oshrun --profile` counts this PE's calls from now on, as it does at first.
+    pub fn set_profiling(&self, is_on: bool) {
+        profile::control(is_on.into());
     }
 }
 

@@ -9,6 +9,7 @@ mod api {
     mod memory;
     mod messages;
     mod mistakes;
+    mod profile;
     mod proposals;
     mod recovery;
     mod tags;

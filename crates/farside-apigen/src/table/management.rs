@@ -78,7 +78,12 @@ fn setup() -> Vec<Family> {
             "char *name",
             "get_name(ROUTINE, name)",
         ),
-        single("void", "shmem_pcontrol", "int level, ...", "do_nothing()"),
+        single(
+            "void",
+            "shmem_pcontrol",
+            "int level, ...",
+            "farside_profile_level(level)",
+        ),
         single("void", "shmem_clear_cache_inv", "", "do_nothing()")
             .spelled(named("shmem_set_cache_inv"))
             .spelled(named("shmem_udcflush")),

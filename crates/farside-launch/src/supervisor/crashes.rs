@@ -44,7 +44,8 @@ impl Supervisor<'_> {
         let ending = self.node.header().ending();
         let is_own_doing = ending.is_none_or(|it| it.cause == Cause::Crash && it.pe == pe);
         if is_own_doing {
-            self.hub.tell(Incident::of_exit(pe, exit));
+            self.hub
+                .tell(Incident::of_exit(pe, exit, self.policy.was_interrupted()));
         }
         self.steward.see_off(seat, exit == Exit::Status(0));
         self.share_news()?;

@@ -138,7 +138,7 @@ fn requests_complete_singly_or_with_their_scope() {
             start.barrier()?.wait()?;
             assert_eq!(inbox.to_vec(), vec![before; n]);
             while !product.test()? {}
-            assert_eq!(part(0)[0].load(), (1..=n).product());
+            assert_eq!(part(0)[0].load(), (1..=n).product::<usize>());
             start.sync().map(drop)
         })?;
         assert_eq!(part(1).to_vec(), vec![n; n]);
@@ -150,7 +150,7 @@ fn requests_complete_singly_or_with_their_scope() {
             part(4)[..n / 2].to_vec(),
             Vec::from_iter((2..=n).step_by(2))
         );
-        assert_eq!(part(5)[0].load(), (1..=me + 1).sum());
+        assert_eq!(part(5)[0].load(), (1..=me + 1).sum::<usize>());
         Ok(())
     });
 }

@@ -38,8 +38,11 @@ impl Head {
             Up::Exited(departure) => {
                 self.running[index] = self.running[index].saturating_sub(1);
                 if departure.is_unprompted {
-                    self.hub
-                        .tell(Incident::of_exit(departure.pe, departure.exit));
+                    self.hub.tell(Incident::of_exit(
+                        departure.pe,
+                        departure.exit,
+                        self.was_interrupted,
+                    ));
                 }
                 self.judge(Event::Exited(departure));
             }
@@ -51,6 +54,7 @@ impl Head {
                     self.hub.tell(Incident::of_exit(
                         pe,
                         signal.unwrap_or(Exit::Status(status)),
+                        self.was_interrupted,
                     ));
                 }
                 self.judge(Event::Ended(outcome));
