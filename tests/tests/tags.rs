@@ -54,6 +54,17 @@ fn only_the_dead_go_back_on_a_node() {
 }
 
 #[test]
+fn a_retired_value_outlasts_early_checkpoints() {
+    scene("relay", 3, &[LOCAL]).run().assert_success();
+    scene("twice-fetched", 2, &[LOCAL]).run().assert_success();
+}
+
+#[test]
+fn a_block_is_stored_once_however_long_ago_it_was_sent() {
+    scene("rotation", 2, &[LOCAL]).run().assert_success();
+}
+
+#[test]
 fn only_the_dead_go_back_across_nodes() {
     requires!("libfabric");
     check_replay(&[LOCAL, NODES]);

@@ -15,9 +15,9 @@ pub use store::{Piece, Shape};
 pub use tag::{NAME_BYTES, Tag};
 
 use channel::Channel;
-use publications::{Directory, Publication};
+use publications::{Directory, Publication, Vouches};
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::{fmt, mem};
 use store::Store;
 
@@ -25,18 +25,20 @@ use store::Store;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Packet {
     Message(Tag),
-    /// The first word between two PEs after either has restarted. `digest` is of the tags received.
+    /// The first word between two PEs after either has restarted. `digest` is of the tags received,
+    /// and `witnessed` is the latest of the other's publications that has been fetched.
     Resume {
         received: u64,
         digest: u64,
+        witnessed: u64,
         saved: u64,
     },
-    /// A checkpoint holds so many messages. Unless the PE is still repeating itself, it also holds
-    /// the values of so many subscriptions.
+    /// A checkpoint holds so many messages, and the values of so many subscriptions. Unless the PE
+    /// was still repeating itself, it gives its epoch then.
     Saved {
         received: u64,
         subscribed: u64,
-        is_current: bool,
+        epoch: Option<u64>,
     },
     // From a publisher to the tag's home, and back.
     Announce(Tag, Fingerprint),
@@ -45,9 +47,13 @@ pub enum Packet {
     // From a subscriber to the home, and back.
     Find(Tag),
     Found(Tag, u32),
-    // From a subscriber, with its count of subscriptions, to a publisher, and back.
+    // From a subscriber, with the subscription's number, to a publisher, and back.
     Fetch(Tag, u64),
-    Value(Tag),
+    Value {
+        tag: Tag,
+        subscription: u64,
+        publication: u64,
+    },
     Missing(Tag),
     // About the copy of a checkpoint on another node. These are for the caller to handle.
     Keep(u64),
@@ -144,21 +150,26 @@ pub struct Durable {
     /// Messages that have arrived and not been received, by sender.
     inbox: BTreeMap<(u32, Tag), ByteBuf>,
     publications: BTreeMap<Tag, Publication>,
-    /// How many subscriptions the program has made.
+    /// How many subscriptions and publications the program has made.
     subscribed: u64,
+    published: u64,
 }
 
 /// What a checkpoint will let each peer forget, once it is safe.
-pub struct Promise(Vec<(u32, u64)>, u64, bool);
+pub struct Promise(Vec<(u32, u64)>, u64, Option<u64>);
 
 pub struct Exchange {
     me: u32,
     is_logging: bool,
     durable: Durable,
     directory: Directory,
-    subscriptions: BTreeSet<Tag>,
-    /// The peers that may have fetched anything from an earlier incarnation.
-    unvouched: BTreeSet<u32>,
+    /// The open ones, each with the number of the latest to its tag.
+    subscriptions: BTreeMap<Tag, u64>,
+    /// Grows with every restart in the job.
+    epoch: u64,
+    /// The latest publication that a peer has from an earlier incarnation.
+    witnessed: u64,
+    vouches: Vouches,
     queues: BTreeMap<u32, VecDeque<Outgoing>>,
     /// What a replacement hears before it has its checkpoint.
     early: Option<Vec<(u32, Packet, Vec<u8>)>>,
@@ -174,8 +185,10 @@ impl Exchange {
                 ..Durable::default()
             },
             directory: Directory::default(),
-            subscriptions: BTreeSet::new(),
-            unvouched: BTreeSet::new(),
+            subscriptions: BTreeMap::new(),
+            epoch: 0,
+            witnessed: 0,
+            vouches: Vouches::default(),
             queues: BTreeMap::new(),
             early: None,
         }
@@ -189,6 +202,14 @@ impl Exchange {
         }
     }
 
+    /// Takes every PE's incarnation, whenever the launcher gives them. Call it before `restore`.
+    pub fn on_commit(&mut self, incarnations: &[u32]) {
+        self.epoch = incarnations.iter().copied().map(u64::from).sum();
+        for (pe, &incarnation) in (0..).zip(incarnations) {
+            self.durable.channels[pe as usize].is_owed |= incarnation > 1 && pe != self.me;
+        }
+    }
+
     /// Starts a replacement from its checkpoint, or from the beginning.
     pub fn restore(&mut self, saved: Option<Durable>) -> Result<(), Fault> {
         if let Some(saved) = saved {
@@ -199,8 +220,8 @@ impl Exchange {
         }
         let early = self.early.take().unwrap_or_default();
         let me = self.me;
+        self.await_vouches(self.epoch);
         for pe in (0..self.pes()).filter(|&pe| pe != me) {
-            self.unvouched.insert(pe);
             self.greet(pe);
         }
         self.announce_again(None);
@@ -218,7 +239,7 @@ impl Exchange {
         self.directory.forget(pe);
         self.announce_again(Some(pe));
         // Any of them may have been waiting for that PE, as its home or as its publisher.
-        for tag in self.subscriptions.clone() {
+        for tag in self.subscriptions.clone().into_keys() {
             self.post(self.home_of(&tag), Packet::Find(tag));
         }
     }
@@ -246,19 +267,25 @@ impl Exchange {
             Packet::Resume {
                 received,
                 digest,
+                witnessed,
                 saved,
-            } => self.resume(pe, (received, digest), saved)?,
+            } => {
+                self.witnessed = self.witnessed.max(witnessed);
+                self.resume(pe, (received, digest), saved)?;
+            }
             Packet::Saved {
                 received,
                 subscribed,
-                is_current,
+                epoch,
             } => {
                 self.trim(pe, received);
-                if is_current {
-                    self.unpin(pe, subscribed);
-                }
+                self.unpin(pe, subscribed, epoch);
             }
-            Packet::Value(tag) if self.on_value_taken(pe, &tag) => {
+            Packet::Value {
+                tag,
+                subscription,
+                publication,
+            } if self.on_value(pe, &tag, subscription, publication) => {
                 return Ok(Arrival::Value(tag, data));
             }
             _ => self.on_publication_packet(pe, packet)?,
@@ -338,20 +365,22 @@ impl Exchange {
     /// The state to save, and what to [report](Self::on_saved) once that is safe. No subscription
     /// may be open until then.
     pub fn checkpoint(&mut self) -> (&Durable, Promise) {
-        let is_current = self.durable.channels.iter().all(Channel::is_current);
+        let is_current = self.durable.channels.iter().all(Channel::is_current)
+            && self.durable.published >= self.witnessed;
         let channels = (0..).zip(&mut self.durable.channels);
         let owed = channels.filter_map(|(pe, channel)| Some((pe, channel.promise(is_current)?)));
-        let promise = Promise(owed.collect(), self.durable.subscribed, is_current);
+        let epoch = is_current.then_some(self.epoch);
+        let promise = Promise(owed.collect(), self.durable.subscribed, epoch);
         (&self.durable, promise)
     }
 
-    pub fn on_saved(&mut self, Promise(owed, subscribed, is_current): Promise) {
+    pub fn on_saved(&mut self, Promise(owed, subscribed, epoch): Promise) {
         for (pe, received) in owed {
             self.durable.channels[pe as usize].saved = received;
             let packet = Packet::Saved {
                 received,
                 subscribed,
-                is_current,
+                epoch,
             };
             self.post(pe, packet);
         }
@@ -373,7 +402,7 @@ impl Exchange {
         let mut held = Vec::from_iter(self.durable.channels.iter().map(Channel::weight));
         let retired = self.durable.publications.values();
         for publication in retired.filter(|it| it.is_retired) {
-            for &pe in publication.pins.keys().chain(&self.unvouched) {
+            for &pe in publication.pins.keys().chain(&self.vouches.missing) {
                 held[pe as usize] += 1 + publication.piece.shape.total();
             }
         }

@@ -67,7 +67,7 @@ pub fn repair(seed: u64, traces: bool) -> Result<(Repairing, Tally), String> {
 pub fn recover_locally(seed: u64, traces: bool) -> Result<Logging, String> {
     let mut random = Rng::with_seed(seed);
     let pes = random.u32(1..=6);
-    let mut logging = Logging::new(pes, random.u32(1..=8));
+    let mut logging = Logging::new(pes, random.fork());
     let plan = Plan {
         reorders: false,
         partitions: Vec::new(),

@@ -1,11 +1,15 @@
 //! A job under local recovery: the real exchange on every PE, and the real coordinator.
 //!
-//! In each step a PE publishes a value, fetches its neighbour's, and tells both neighbours so. It
-//! retires the value when it has heard from them. Checkpoints are taken as safe at once.
+//! The PEs run a random [script](Script). Each incarnation checkpoints at random moments of its own,
+//! and checkpoints are taken as safe at once.
+
+mod script;
 
 use crate::protocol::{Address, Envelope, Fault, Health, Outbox, Protocol, Verdict, require};
 use farside_proto::repair::{Action, Coordinator, Death, Event, Notice, Repair, Request};
-use farside_proto::tags::{self, Arrival, Exchange, Remainder, Tag};
+use farside_proto::tags::{self, Arrival, Exchange, Remainder};
+use fastrand::Rng;
+use script::{Script, Step, first_sum, mix};
 
 /// A replacement has died before it had caught up.
 pub const DIED_IN_REPLAY: &str = "a death during replay";
@@ -22,10 +26,9 @@ pub enum Packet {
 
 #[derive(Clone, Copy, Default)]
 struct Program {
-    step: u32,
-    /// How far the step has got.
-    stage: u32,
+    step: usize,
     sum: u64,
+    fetched: u64,
 }
 
 struct Process {
@@ -34,7 +37,10 @@ struct Process {
     lives: Vec<u32>,
     exchange: Exchange,
     program: Program,
-    fetched: Option<Vec<u8>>,
+    is_fetching: bool,
+    /// It checkpoints after one step in so many.
+    interval: u32,
+    wants_checkpoint: bool,
     /// What came from an incarnation that this one has yet to hear of.
     held: Vec<Envelope<Packet>>,
     is_dismissed: bool,
@@ -45,22 +51,15 @@ struct Seat {
     process: Option<Process>,
     checkpoint: Option<(Program, Vec<u8>)>,
     /// The most steps that any incarnation has finished.
-    furthest: u32,
+    furthest: usize,
 }
 
 pub struct Logging {
-    steps: u32,
+    script: Script,
+    random: Rng,
     coordinator: Coordinator,
     seats: Vec<Seat>,
     met: Vec<&'static str>,
-}
-
-fn tag(name: &str, step: u32, pe: u32) -> Tag {
-    Tag::new(name.as_bytes(), [step.into(), pe.into(), 0])
-}
-
-fn mix(sum: u64, value: u64) -> u64 {
-    (sum ^ value >> 7).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 fn number(bytes: Vec<u8>) -> u64 {
@@ -93,39 +92,35 @@ impl Process {
         });
     }
 
-    /// Runs the program's next stage, and says whether it could.
-    fn advance(&mut self, me: u32) -> Result<bool, tags::Fault> {
-        let (pes, Program { step, stage, sum }) = (self.lives.len() as u32, self.program);
-        let (next, before, exchange) = ((me + 1) % pes, (me + pes - 1) % pes, &mut self.exchange);
-        let value = match stage {
-            0 => {
-                exchange.publish(&tag("value", step, me), &sum.to_le_bytes())?;
-                exchange.subscribe(&tag("value", step, next));
-                Some(0)
+    /// Runs the program's next step, and says whether it could.
+    fn advance(&mut self, step: Step) -> Result<bool, tags::Fault> {
+        let (exchange, program) = (&mut self.exchange, &mut self.program);
+        let (data, no_room) = (program.sum.to_le_bytes(), |_, _: Remainder| None);
+        match step {
+            Step::Send(pe, tag) => exchange.send(pe, &tag, &data, no_room)?,
+            Step::Receive(pe, tag) => match exchange.receive_any(pe, &tag) {
+                Some(data) => program.sum = mix(program.sum, number(data)),
+                None => return Ok(false),
+            },
+            Step::Publish(tag) => exchange.publish(&tag, &data)?,
+            Step::Subscribe(tag) => {
+                exchange.subscribe(&tag);
+                self.is_fetching = true;
             }
-            1 => self.fetched.take().map(number),
-            2 => {
-                let (data, no_room) = (sum.to_le_bytes(), |_, _: Remainder| None);
-                exchange.send(next, &tag("up", step, 0), &data, no_room)?;
-                exchange.send(before, &tag("down", step, 0), &data, no_room)?;
-                Some(0)
-            }
-            3 => exchange
-                .receive_any(next, &tag("down", step, 0))
-                .map(number),
-            4 => exchange
-                .receive_any(before, &tag("up", step, 0))
-                .map(number),
-            _ => exchange.retire(&tag("value", step, me)).then_some(0),
-        };
-        if let Some(value) = value {
-            self.program = Program {
-                step: step + stage / 5,
-                stage: (stage + 1) % 6,
-                sum: mix(sum, value),
-            };
+            Step::Await if self.is_fetching => return Ok(false),
+            Step::Await => program.sum = mix(program.sum, program.fetched),
+            Step::Retire(tag) if !exchange.retire(&tag) => return Ok(false),
+            Step::Retire(_) => {}
         }
-        Ok(value.is_some())
+        program.step += 1;
+        Ok(true)
+    }
+
+    fn checkpoint(&mut self) -> (Program, Vec<u8>) {
+        let (durable, promise) = self.exchange.checkpoint();
+        let saved = postcard::to_stdvec(durable).expect("a vector takes anything");
+        self.exchange.on_saved(promise);
+        (self.program, saved)
     }
 
     fn hear(&mut self, envelope: Envelope<Packet>) -> Result<(), tags::Fault> {
@@ -136,7 +131,7 @@ impl Process {
             (Some(&life), _) if life > incarnation => {}
             (Some(&life), Packet::Tags(packet, data)) if life == incarnation => {
                 if let Arrival::Value(_, data) = self.exchange.on_packet(pe, packet, data)? {
-                    self.fetched = Some(data);
+                    (self.program.fetched, self.is_fetching) = (number(data), false);
                 }
             }
             (_, packet) => self.held.push(Envelope { packet, ..envelope }),
@@ -146,27 +141,16 @@ impl Process {
 }
 
 impl Logging {
-    pub fn new(pes: u32, steps: u32) -> Self {
+    pub fn new(pes: u32, mut random: Rng) -> Self {
         let mut coordinator = Coordinator::new(&vec![0; pes as usize], Vec::new());
         coordinator.recover_locally();
         Self {
-            steps,
+            script: Script::random(&mut random, pes),
+            random,
             coordinator,
             seats: (0..pes).map(|_| Seat::default()).collect(),
             met: Vec::new(),
         }
-    }
-
-    /// The sums with no protocol and no crash.
-    fn expected(&self) -> Vec<u64> {
-        let pes = self.seats.len();
-        (0..self.steps).fold(Vec::from_iter(1..=pes as u64), |sums, _| {
-            let (next, before) = (|pe| (pe + 1) % pes, |pe| (pe + pes - 1) % pes);
-            let told = |pe: usize| mix(mix(sums[pe], 0), sums[next(pe)]);
-            let values = |pe| [0, told(next(pe)), told(before(pe)), 0];
-            let sum = |pe| values(pe).into_iter().fold(told(pe), mix);
-            (0..pes).map(sum).collect()
-        })
     }
 
     fn launch(&mut self, pe: u32, incarnation: u32, outbox: &mut Outbox<Packet>) {
@@ -179,10 +163,12 @@ impl Logging {
                 _ => Exchange::replacement(pe, pes),
             },
             program: Program {
-                sum: u64::from(pe) + 1,
+                sum: first_sum(pe),
                 ..Program::default()
             },
-            fetched: None,
+            is_fetching: false,
+            interval: [1, 3, 10, 100][self.random.usize(..4)],
+            wants_checkpoint: false,
             held: Vec::new(),
             is_dismissed: false,
         };
@@ -228,6 +214,7 @@ impl Logging {
         match envelope.packet {
             Packet::Notice(Notice::Commit(era)) => {
                 let old = std::mem::replace(&mut process.lives, era.incarnations.clone());
+                process.exchange.on_commit(&era.incarnations);
                 if old.is_empty() && process.incarnation > 1 {
                     process.program = checkpoint.as_ref().map_or(process.program, |it| it.0);
                     let saved = checkpoint.as_ref().map(|it| postcard::from_bytes(&it.1));
@@ -248,19 +235,18 @@ impl Logging {
         if process.lives.is_empty() {
             return Ok(());
         }
-        if process.program.step < self.steps && (!is_turn || process.advance(me)?) {
-            outbox.send(process.address(me), process.address(me), Packet::Step);
-            let Program { step, stage, .. } = process.program;
-            if is_turn && stage == 0 {
-                *furthest = step.max(*furthest);
-                if step % (2 + me % 3) == 0 || step == self.steps {
-                    let (durable, promise) = process.exchange.checkpoint();
-                    let saved = postcard::to_stdvec(durable).expect("a vector takes anything");
-                    *checkpoint = Some((process.program, saved));
-                    process.exchange.on_saved(promise);
-                }
+        let steps = &self.script.steps[me as usize];
+        if let Some(&step) = steps.get(process.program.step) {
+            if !is_turn || (!process.wants_checkpoint && process.advance(step)?) {
+                outbox.send(process.address(me), process.address(me), Packet::Step);
+                *furthest = process.program.step.max(*furthest);
+                process.wants_checkpoint |= process.program.step == steps.len()
+                    || (is_turn && self.random.u32(..process.interval) == 0);
             }
-        } else if process.program.step == self.steps {
+            if !process.is_fetching && std::mem::take(&mut process.wants_checkpoint) {
+                *checkpoint = Some(process.checkpoint());
+            }
+        } else {
             let (era, repair, heap) = (1, Repair::Finalize, Default::default());
             process.request(me, Request::Arrive { era, repair, heap }, outbox);
         }
@@ -291,12 +277,15 @@ impl Protocol for Logging {
     /// Only within the part that is protected: after a PE's start, and before its end. A death in
     /// the last wait can be heard of too late.
     fn faults(&self) -> Vec<Fault> {
-        let can_die = |it: &Process| {
+        let can_die = |pe: u32, it: &Process| {
             let has_started = it.incarnation > 1 || !it.lives.is_empty();
-            has_started && it.program.step < self.steps && it.incarnation < 9
+            has_started
+                && it.program.step < self.script.steps[pe as usize].len()
+                && it.incarnation < 9
         };
         let seats = (0..).zip(&self.seats);
-        let mortal = seats.filter(|(_, seat)| seat.process.as_ref().is_some_and(can_die));
+        let mortal =
+            seats.filter(|(pe, seat)| seat.process.as_ref().is_some_and(|it| can_die(*pe, it)));
         mortal.map(|(pe, _)| Fault::Crash { pe }).collect()
     }
 
@@ -336,7 +325,8 @@ impl Protocol for Logging {
 
     fn check_finished(&self) -> Verdict {
         let is_calm = (self.seats.iter().flat_map(|it| &it.process)).all(|it| it.incarnation == 1);
-        for ((pe, seat), expected) in self.seats.iter().enumerate().zip(self.expected()) {
+        for (pe, seat) in self.seats.iter().enumerate() {
+            let expected = self.script.sum(pe);
             let process = seat.process.as_ref().filter(|it| it.is_dismissed);
             let process = process.ok_or(format!("PE {pe} hangs"))?;
             require!(process.program.sum == expected, "PE {pe} has a wrong sum");

@@ -47,7 +47,9 @@ fn random_faults_reach_the_rare_cases_and_break_nothing() {
 #[test]
 fn logs_feed_replacements_through_the_rare_cases() {
     use farside_sim::logging::{DIED_IN_REPLAY, NEIGHBOURS_DIED};
-    let runs = Vec::from_iter((0..200).map(|seed| campaign::recover_locally(seed, false).unwrap()));
+    let runs = Vec::from_iter((0..2000).map(|seed| {
+        campaign::recover_locally(seed, false).unwrap_or_else(|why| panic!("seed {seed}, {why}"))
+    }));
     for case in [DIED_IN_REPLAY, NEIGHBOURS_DIED] {
         assert!(runs.iter().any(|run| run.has_met(case)), "{case}");
     }

@@ -162,6 +162,66 @@ static void hasty(void) {
     }
 }
 
+/* PE 1 fetches from PE 0, which hears of that only through PE 2. Both die, and PE 1's replacement
+ * checkpoints before it fetches again, and is slower than PE 0's. */
+static void relay(void) {
+    const int is_again = shmemx_pe_my_incarnation() > 1;
+    long got = 0;
+    shmemx_restore_local();
+    if (me == 0) {
+        shmemx_publish(TAG("value", 0), &pes, sizeof pes);
+        shmemx_recv(TAG("heard", 0), NULL, 0, 2);
+        shmemx_retire(TAG("value", 0));
+        die_once(0, 1);
+    } else if (me == 1) {
+        if (is_again)
+            usleep(100000), shmemx_checkpoint_local(), usleep(200000);
+        shmemx_subscribe(TAG("value", 0), &got, sizeof pes);
+        shmemx_delivery_fence();
+        CHECK(got == pes);
+        shmemx_publish(TAG("receipt", 0), NULL, 0);
+        if (!is_again)
+            usleep(100000), die_once(1, 1);
+    } else {
+        shmemx_subscribe(TAG("receipt", 0), NULL, 0);
+        shmemx_delivery_fence();
+        shmemx_send(TAG("heard", 0), NULL, 0, 0);
+        usleep(250000), shmemx_checkpoint_local();
+    }
+}
+
+/* A replacement checkpoints between two fetches of a value that has been retired since. */
+static void twice_fetched(void) {
+    shmemx_restore_local();
+    if (me == 0) {
+        shmemx_publish(TAG("value", 0), &pes, sizeof pes);
+        shmemx_subscribe(TAG("receipt", 0), NULL, 0);
+        shmemx_delivery_fence();
+        shmemx_retire(TAG("value", 0));
+        return;
+    }
+    for (int turn = 0, got; turn < 2; turn++) {
+        shmemx_subscribe(TAG("value", 0), &got, sizeof got);
+        shmemx_delivery_fence();
+        CHECK(got == pes);
+        if (shmemx_pe_my_incarnation() > 1)
+            shmemx_checkpoint_local();
+    }
+    shmemx_publish(TAG("receipt", 0), NULL, 0);
+    usleep(50000), die_once(1, 1);
+}
+
+/* Many blocks take turns, and each is stored once. */
+static void rotation(void) {
+    static char data[4096];
+    for (long step = 0; step < 400; step++) {
+        data[1000] = step % 40;
+        shmemx_send(TAG("block", step), data, sizeof data, next);
+        shmemx_recv(TAG("block", step), data, sizeof data, before);
+    }
+    CHECK(shmemx_stored_bytes() == 40 * sizeof data);
+}
+
 /* The same block to everybody, many times, and then a long run with checkpoints. */
 static void memory(void) {
     static char data[4096], got[4096];
@@ -247,6 +307,12 @@ int main(int argc, char **argv) {
         replay();
     else if (is("hasty"))
         hasty();
+    else if (is("relay"))
+        relay();
+    else if (is("twice-fetched"))
+        twice_fetched();
+    else if (is("rotation"))
+        rotation();
     else if (is("memory") || is("lazy"))
         memory();
     else if (is("resilient"))

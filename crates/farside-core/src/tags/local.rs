@@ -108,12 +108,13 @@ impl Runtime {
         }
         let room = self.settings.replay_size as usize;
         self.with_engine(|engine| {
-            engine.wire.lives = era.incarnations;
             engine.prologue = Prologue::Recording(Default::default(), room);
             if process.is_replacement() {
                 HAS_SEEN_DEATH.store(true, Relaxed);
                 engine.exchange = Exchange::replacement(me, process.pes);
             }
+            engine.exchange.on_commit(&era.incarnations);
+            engine.wire.lives = era.incarnations;
             Ok(())
         })?;
         let listen = move || {
@@ -188,6 +189,7 @@ impl Runtime {
 }
 
 fn welcome(engine: &mut Engine, era: &Era) -> Result<()> {
+    engine.exchange.on_commit(&era.incarnations);
     for (pe, &life) in (0..).zip(&era.incarnations) {
         if std::mem::replace(&mut engine.wire.lives[pe as usize], life) != life {
             if let Some(link) = link::current() {

@@ -18,6 +18,8 @@ pub(super) struct Channel {
     received: Mark,
     /// How many this PE has told the peer that it has saved.
     pub saved: u64,
+    /// The latest of the peer's publications that this PE has fetched.
+    pub witnessed: u64,
     /// The peer waits for news of the next checkpoint, even if it has sent no message.
     #[serde(skip)]
     pub is_owed: bool,
@@ -173,6 +175,7 @@ impl Exchange {
         let packet = Packet::Resume {
             received,
             digest,
+            witnessed: channel.witnessed,
             saved,
         };
         self.post(pe, packet);

@@ -3,7 +3,13 @@
 //! A tag's home lists its publishers. The lists are in no checkpoint: after a restart, the
 //! publishers and subscribers repeat themselves. A retired value stays until every PE that fetched
 //! it has saved it.
+//!
+//! A replacement can't know who fetched from its predecessor, and a subscriber that died too has
+//! forgotten. So it frees nothing until every other PE has vouched, by a checkpoint made when it had
+//! repeated all that anybody has from it. If all vouch in one epoch, with no restart between them,
+//! then whatever led to a retirement has been done again, and that includes the fetches.
 
+use super::store::fingerprint_of;
 use super::{Exchange, Fault, Fingerprint, Packet, Piece, Tag};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,12 +18,20 @@ use std::collections::{BTreeMap, BTreeSet};
 pub(super) struct Publication {
     pub piece: Piece,
     fingerprint: Fingerprint,
+    /// Its number among this PE's.
+    number: u64,
     pub is_retired: bool,
-    /// Those that have fetched it since their last checkpoint, each with its count of subscriptions
-    /// then. A replacement may checkpoint before it has come that far.
+    /// Those that have fetched it since their last checkpoint, each with the highest number of such
+    /// a subscription. A replacement may checkpoint before it has come that far.
     pub pins: BTreeMap<u32, u64>,
     #[serde(skip)]
     is_listed: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Vouches {
+    epoch: u64,
+    pub missing: BTreeSet<u32>,
 }
 
 #[derive(Default)]
@@ -50,20 +64,24 @@ impl Exchange {
 
     /// Publishing the same value again changes nothing.
     pub fn publish(&mut self, tag: &Tag, data: &[u8]) -> Result<(), Fault> {
+        self.durable.published += 1;
         let store = &mut self.durable.store;
         if let Some(old) = self.durable.publications.get_mut(tag) {
             if store.block(&old.piece) != data {
                 return Err(Fault::TwoValues(*tag, [self.me; 2]));
             }
-            store.published_bytes += data.len() * usize::from(old.is_retired);
-            old.is_retired = false;
+            if std::mem::take(&mut old.is_retired) {
+                store.set_published(&old.piece, true);
+            }
             return Ok(());
         }
-        let fingerprint = (data.len() as u64, crc32c::crc32c(data));
-        store.published_bytes += data.len();
+        let fingerprint = fingerprint_of(data);
+        let piece = store.intern_as(data, fingerprint);
+        store.set_published(&piece, true);
         let publication = Publication {
-            piece: store.insert(data.to_vec()),
+            piece,
             fingerprint,
+            number: self.durable.published,
             is_retired: false,
             pins: BTreeMap::new(),
             is_listed: false,
@@ -87,8 +105,8 @@ impl Exchange {
             return false;
         };
         publication.is_retired = true;
-        self.durable.store.published_bytes -= publication.piece.shape.total();
-        if publication.pins.is_empty() && self.unvouched.is_empty() {
+        self.durable.store.set_published(&publication.piece, false);
+        if publication.pins.is_empty() && self.vouches.missing.is_empty() {
             self.withdraw(tag);
         }
         true
@@ -104,15 +122,26 @@ impl Exchange {
 
     pub fn subscribe(&mut self, tag: &Tag) {
         self.durable.subscribed += 1;
-        if self.subscriptions.insert(*tag) {
+        if (self.subscriptions.insert(*tag, self.durable.subscribed)).is_none() {
             self.post(self.home_of(tag), Packet::Find(*tag));
         }
     }
 
-    /// For a value that the caller delivers itself. Says whether it was wanted.
-    pub fn on_value_taken(&mut self, pe: u32, tag: &Tag) -> bool {
-        self.durable.channels[pe as usize].is_owed |= pe != self.me;
-        self.subscriptions.remove(tag)
+    /// Says whether the value ends the subscriptions to its tag.
+    pub(super) fn on_value(&mut self, pe: u32, tag: &Tag, subscription: u64, number: u64) -> bool {
+        let is_pinned = self.is_logging && pe != self.me;
+        if is_pinned {
+            let channel = &mut self.durable.channels[pe as usize];
+            (channel.is_owed, channel.witnessed) = (true, channel.witnessed.max(number));
+        }
+        match self.subscriptions.get(tag) {
+            // A replacement could checkpoint between the two, so the pin must cover the later.
+            Some(&latest) if is_pinned && latest > subscription => {
+                self.post(pe, Packet::Fetch(*tag, latest));
+                false
+            }
+            _ => self.subscriptions.remove(tag).is_some(),
+        }
     }
 
     fn withdraw(&mut self, tag: &Tag) {
@@ -123,13 +152,25 @@ impl Exchange {
         }
     }
 
-    pub(super) fn unpin(&mut self, pe: u32, subscribed: u64) {
-        self.unvouched.remove(&pe);
-        let mut unneeded = Vec::new();
+    pub(super) fn await_vouches(&mut self, epoch: u64) {
+        let missing = (0..self.pes()).filter(|&pe| pe != self.me).collect();
+        self.vouches = Vouches { epoch, missing };
+    }
+
+    pub(super) fn unpin(&mut self, pe: u32, subscribed: u64, epoch: Option<u64>) {
+        if let Some(epoch) = epoch.filter(|_| !self.vouches.missing.is_empty()) {
+            if epoch > self.vouches.epoch {
+                self.await_vouches(epoch);
+            }
+            if epoch == self.vouches.epoch {
+                self.vouches.missing.remove(&pe);
+            }
+        }
+        let (is_vouched, mut unneeded) = (self.vouches.missing.is_empty(), Vec::new());
         for (tag, publication) in &mut self.durable.publications {
             let pins = &mut publication.pins;
             pins.retain(|&holder, count| holder != pe || *count > subscribed);
-            if publication.is_retired && publication.pins.is_empty() && self.unvouched.is_empty() {
+            if publication.is_retired && publication.pins.is_empty() && is_vouched {
                 unneeded.push(*tag);
             }
         }
@@ -186,17 +227,27 @@ impl Exchange {
                     None => _ = listing.askers.insert(pe),
                 }
             }
-            Packet::Found(tag, publisher) if self.subscriptions.contains(&tag) => {
-                self.post(publisher, Packet::Fetch(tag, self.durable.subscribed));
+            Packet::Found(tag, publisher) => {
+                if let Some(&subscription) = self.subscriptions.get(&tag) {
+                    self.post(publisher, Packet::Fetch(tag, subscription));
+                }
             }
-            Packet::Missing(tag) if self.subscriptions.contains(&tag) => {
+            Packet::Missing(tag) if self.subscriptions.contains_key(&tag) => {
                 self.post(self.home_of(&tag), Packet::Find(tag));
             }
-            Packet::Fetch(tag, count) => match self.durable.publications.get_mut(&tag) {
-                Some(Publication { piece, pins, .. }) => {
-                    pins.extend((self.is_logging && pe != self.me).then_some((pe, count)));
-                    let piece = self.durable.store.share(piece, piece.shape);
-                    self.queue(pe, Packet::Value(tag), Some(piece));
+            Packet::Fetch(tag, subscription) => match self.durable.publications.get_mut(&tag) {
+                Some(it) => {
+                    if self.is_logging && pe != self.me {
+                        let pin = it.pins.entry(pe).or_default();
+                        *pin = subscription.max(*pin);
+                    }
+                    let packet = Packet::Value {
+                        tag,
+                        subscription,
+                        publication: it.number,
+                    };
+                    let piece = self.durable.store.share(&it.piece, it.piece.shape);
+                    self.queue(pe, packet, Some(piece));
                 }
                 None => self.post(pe, Packet::Missing(tag)),
             },

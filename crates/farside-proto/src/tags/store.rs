@@ -1,10 +1,10 @@
 //! The values that a PE holds for others. Each is stored once, however many messages are cut from it.
 
+use super::Fingerprint;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
+use std::collections::BTreeMap;
 
-/// So many of the latest values are compared with a new one, which may be the same again.
-const RECENT: usize = 8;
 /// A shorter value takes less room than its entry in the log.
 const WORTH_SHARING: usize = 128;
 
@@ -67,6 +67,10 @@ pub struct Piece {
 #[derive(Default, Serialize, Deserialize)]
 struct Block {
     data: ByteBuf,
+    /// If it is in the index.
+    checksum: Option<u32>,
+    /// The publications of it that are not retired.
+    publications: usize,
     #[serde(skip)]
     users: usize,
 }
@@ -83,7 +87,11 @@ pub(super) struct Store {
     #[serde(skip)]
     vacant: Vec<usize>,
     #[serde(skip)]
-    recent: [usize; RECENT],
+    index: BTreeMap<Fingerprint, usize>,
+}
+
+pub(super) fn fingerprint_of(data: &[u8]) -> Fingerprint {
+    (data.len() as u64, crc32c::crc32c(data))
 }
 
 impl Store {
@@ -94,25 +102,48 @@ impl Store {
             self.blocks.push(Block::default());
             self.blocks.len() - 1
         });
-        let (data, users) = (data.into(), 1);
-        self.blocks[block] = Block { data, users };
+        self.blocks[block] = Block {
+            data: data.into(),
+            users: 1,
+            ..Block::default()
+        };
         Piece { block, shape }
     }
 
-    /// Like `insert`, unless a recent value is the same.
+    /// Like `insert`, unless the same value is here already.
     pub fn intern(&mut self, data: &[u8]) -> Piece {
-        if data.len() < WORTH_SHARING {
-            return self.insert(data.to_vec());
+        match data.len() {
+            ..WORTH_SHARING => self.insert(data.to_vec()),
+            _ => self.intern_as(data, fingerprint_of(data)),
         }
-        let is_same = |&block: &usize| self.blocks.get(block).is_some_and(|it| it.data == data);
+    }
+
+    pub fn intern_as(&mut self, data: &[u8], fingerprint: Fingerprint) -> Piece {
         let shape = Shape::whole(data.len());
-        if let Some(block) = self.recent.into_iter().find(is_same) {
-            return self.share(&Piece { block, shape }, shape);
+        match self.index.get(&fingerprint) {
+            Some(&block) if self.blocks[block].data == data => {
+                self.share(&Piece { block, shape }, shape)
+            }
+            Some(_) => self.insert(data.to_vec()),
+            None => {
+                let piece = self.insert(data.to_vec());
+                self.blocks[piece.block].checksum = Some(fingerprint.1);
+                self.index.insert(fingerprint, piece.block);
+                piece
+            }
         }
-        let piece = self.insert(data.to_vec());
-        self.recent.rotate_right(1);
-        self.recent[0] = piece.block;
-        piece
+    }
+
+    /// A publication of the value has begun, or has been retired.
+    pub fn set_published(&mut self, piece: &Piece, is_published: bool) {
+        let block = &mut self.blocks[piece.block];
+        let share = |block: &Block| block.data.len() * block.publications.min(1);
+        self.published_bytes -= share(block);
+        match is_published {
+            true => block.publications += 1,
+            false => block.publications -= 1,
+        }
+        self.published_bytes += share(block);
     }
 
     /// Another part of the same value.
@@ -125,7 +156,9 @@ impl Store {
         let block = &mut self.blocks[piece.block];
         block.users -= 1;
         if block.users == 0 {
-            self.bytes -= std::mem::take(&mut block.data).len();
+            let Block { data, checksum, .. } = std::mem::take(block);
+            self.bytes -= data.len();
+            checksum.map(|checksum| self.index.remove(&(data.len() as u64, checksum)));
             self.vacant.push(piece.block);
         }
     }
@@ -143,10 +176,16 @@ impl Store {
         pieces.for_each(|piece| self.blocks[piece.block].users += 1);
         for (index, block) in self.blocks.iter_mut().enumerate() {
             if block.users == 0 {
-                block.data = ByteBuf::new();
+                *block = Block::default();
                 self.vacant.push(index);
             }
-            self.bytes += block.data.len();
+            let len = block.data.len();
+            (self.index).extend(
+                block
+                    .checksum
+                    .map(|checksum| ((len as u64, checksum), index)),
+            );
+            self.bytes += len;
         }
     }
 }
