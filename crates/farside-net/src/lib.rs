@@ -27,7 +27,7 @@
 //! | Order | [`fence`](Network::fence), [`quiet`](Network::quiet), [`quiet_pes`](Network::quiet_pes), [`milestone`](Network::milestone), [`flush`](Network::flush) |
 //! | Locks | [`acquire`](Network::acquire), [`try_acquire`](Network::try_acquire), [`locks_in_use`](Network::locks_in_use), [`release`](Network::release), [`wait_remote`](Network::wait_remote) |
 //! | Collectives | [`send`](Network::send), [`start_send`](Network::start_send), [`receive`](Network::receive), [`receive_into`](Network::receive_into), [`arrived`](Network::arrived) |
-//! | Active messages | [`register`](Network::register), [`send_active`](Network::send_active), [`counters`](Network::counters) |
+//! | Active messages | [`register`](Network::register), [`send_active`](Network::send_active), [`send_voucher`](Network::send_voucher), [`redeem`](Network::redeem), [`counters`](Network::counters) |
 //! | Dead PEs | [`abandon`](Network::abandon), [`readmit`](Network::readmit) |
 //!
 //! Small operations are packed for each destination. A pack leaves when it is full, at the next
@@ -107,6 +107,7 @@ mod request;
 mod rma;
 mod steadfast;
 mod strided;
+mod vouchers;
 
 pub use active::{Counters, Delivery};
 pub use config::{Config, Options, Region};

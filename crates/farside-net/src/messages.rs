@@ -1,6 +1,6 @@
 //! Matched messages, on which collectives are built.
 
-use crate::engine::{Fetch, Letter, Offer, Watching};
+use crate::engine::{Engine, Fetch, Letter, Offer, Watching};
 use crate::memory::copy;
 use crate::ofi::{Access, Direction};
 use crate::request::{Urgency, addresses, chunks, part};
@@ -25,7 +25,18 @@ pub struct Sending<'a> {
     offer: Option<u32>,
 }
 
-impl Sending<'_> {
+impl<'a> Sending<'a> {
+    pub(crate) fn of_offer(network: &'a Network, pe: usize, token: u32) -> Self {
+        let offer = Some(token);
+        Self { network, pe, offer }
+    }
+
+    /// Whether the bytes are reusable, because the receiver has them or has been abandoned.
+    pub fn is_finished(&mut self) -> bool {
+        (self.offer).take_if(|token| !self.network.lock().offers.contains_key(token));
+        self.offer.is_none()
+    }
+
     /// Waits until the bytes are reusable.
     pub fn finish(mut self, wait: &dyn Wait) -> Result<()> {
         if let Some(token) = self.offer {
@@ -105,22 +116,8 @@ impl Network {
                 offer: None,
             });
         }
-        let token = engine.token();
-        let mut pinned = None;
-        if len >= self.rdma_threshold {
-            // SAFETY: The registration ends with the offer.
-            pinned = unsafe { engine.pin(bytes.cast_mut().cast(), len, Access::RemoteRead) };
-        }
-        let key = pinned.as_ref().map(|pinned| pinned.registration.key);
-        engine.offers.insert(
-            token,
-            Offer {
-                pe,
-                bytes,
-                pinned,
-                copy: Vec::new(),
-            },
-        );
+        // SAFETY: Passed on from the caller.
+        let (token, key) = unsafe { self.make_offer(&mut engine, pe, bytes) };
         drop(engine);
         let request = Request::Offer {
             channel,
@@ -131,11 +128,34 @@ impl Network {
         };
         self.request(pe, request, Urgency::Now, wait, |_| Ok(()), |_, _| ())
             .inspect_err(|_| _ = self.lock().offers.remove(&token))?;
-        Ok(Sending {
-            network: self,
+        Ok(Sending::of_offer(self, pe, token))
+    }
+
+    /// Gives the offer's token, and its key if RDMA can reach it.
+    ///
+    /// # Safety
+    /// `bytes` stays readable while the offer stands.
+    pub(crate) unsafe fn make_offer(
+        &self,
+        engine: &mut Engine,
+        pe: usize,
+        bytes: *const [u8],
+    ) -> (u32, Option<Key>) {
+        let (token, mut pinned) = (engine.token(), None);
+        if bytes.len() >= self.rdma_threshold {
+            let start = bytes.cast_mut().cast();
+            // SAFETY: The registration ends with the offer.
+            pinned = unsafe { engine.pin(start, bytes.len(), Access::RemoteRead) };
+        }
+        let key = pinned.as_ref().map(|pinned| pinned.registration.key);
+        let offer = Offer {
             pe,
-            offer: Some(token),
-        })
+            bytes,
+            pinned,
+            copy: Vec::new(),
+        };
+        engine.offers.insert(token, offer);
+        (token, key)
     }
 
     /// Moves an offer to a copy, so that its receiver notices nothing.
@@ -277,7 +297,7 @@ impl Network {
         })?
     }
 
-    unsafe fn fetch_offer(
+    pub(crate) unsafe fn fetch_offer(
         &self,
         pe: usize,
         token: u32,
