@@ -213,10 +213,15 @@ impl Exchange {
     /// Starts a replacement from its checkpoint, or from the beginning.
     pub fn restore(&mut self, saved: Option<Durable>) -> Result<(), Fault> {
         if let Some(saved) = saved {
-            self.durable = saved;
+            let mut old = mem::replace(&mut self.durable, saved).store;
             let logged = self.durable.channels.iter().flat_map(Channel::pieces);
             let published = self.durable.publications.values().map(|it| &it.piece);
             self.durable.store.recount(logged.chain(published));
+            // What the caller has posted meanwhile must not refer to the old store.
+            let queued = self.queues.values_mut().flatten();
+            for piece in queued.filter_map(|outgoing| outgoing.piece.as_mut()) {
+                *piece = self.durable.store.insert(old.take(piece));
+            }
         }
         let early = self.early.take().unwrap_or_default();
         let me = self.me;
@@ -412,5 +417,29 @@ impl Exchange {
 
     fn pes(&self) -> u32 {
         self.durable.channels.len() as u32
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_queued_before_a_restore_keeps_its_payload() {
+        let mut first = Exchange::new(0, 2, true);
+        first
+            .publish(&Tag::new(b"saved", [0; 3]), b"value")
+            .unwrap();
+        let saved = mem::take(&mut first.durable);
+
+        let (mut second, mut copies) = (Exchange::replacement(0, 2), Vec::new());
+        second.post_with(1, Packet::Recalled, b"a neighbour's checkpoint".to_vec());
+        second.restore(Some(saved)).unwrap();
+        second.flush(|_, rest: Remainder| {
+            copies.extend((rest.packet == Some(&Packet::Recalled)).then(|| rest.block.to_vec()));
+            Some(rest.shape.total())
+        });
+        assert_eq!(copies, [b"a neighbour's checkpoint"]);
+        assert_eq!(second.stored_bytes(), b"value".len());
     }
 }

@@ -163,6 +163,11 @@ impl Store {
         }
     }
 
+    /// Moves an unshared value out of a store that is about to be dropped.
+    pub fn take(&mut self, piece: &Piece) -> Vec<u8> {
+        std::mem::take(&mut self.blocks[piece.block].data).into_vec()
+    }
+
     pub fn block(&self, piece: &Piece) -> &[u8] {
         &self.blocks[piece.block].data
     }
