@@ -21,7 +21,7 @@
 #define RECV(name, n, buffer, bytes, pe) shmemx_recv(shmemx_tag(name, n, 0, 0), buffer, bytes, pe)
 #endif
 
-enum { SIDE = 512, INTERVAL = 100, STEPS = 400, FATAL_STEP = 290, WINDOW = 16 };
+enum { SIDE = 512, INTERVAL = 100, STEPS = 400, FATAL_STEP = 290, WINDOW = 16, BATCHES = 25 };
 
 static int me, pes;
 static long serial, step, executed;
@@ -33,20 +33,32 @@ static double now(void) {
     return time.tv_sec * 1e6 + time.tv_nsec / 1e3;
 }
 
-/* A tenth of the rounds warm up. */
+static int compare(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median(double *times, int count) {
+    qsort(times, count, sizeof *times, compare);
+    return times[count / 2];
+}
+
+/* The median of batches of so many rounds, after two that warm up. */
 static void measure(const char *row, size_t bytes, int window, long rounds) {
     char *buffer = memset(malloc(bytes), 1, bytes);
-    double start = 0;
-    for (long round = -rounds / 10; round < rounds; round++) {
-        if (round == 0)
-            start = now();
-        for (int n = 0; n < window; n++, serial++)
-            me ? RECV("ping", serial, buffer, bytes, 0) : SEND("ping", serial, buffer, bytes, 1);
-        const size_t back = window > 1 ? 1 : bytes;
-        me ? SEND("back", serial, buffer, back, 0) : RECV("back", serial, buffer, back, 1);
+    double times[2 + BATCHES];
+    for (int batch = 0; batch < 2 + BATCHES; batch++) {
+        const double start = now();
+        for (long round = 0; round < rounds; round++) {
+            for (int n = 0; n < window; n++, serial++)
+                me ? RECV("ping", serial, buffer, bytes, 0)
+                   : SEND("ping", serial, buffer, bytes, 1);
+            const size_t back = window > 1 ? 1 : bytes;
+            me ? SEND("back", serial, buffer, back, 0) : RECV("back", serial, buffer, back, 1);
+        }
+        times[batch] = (now() - start) / rounds / (window > 1 ? window : 2);
     }
     if (me == 0)
-        printf("%s %f\n", row, (now() - start) / rounds / (window > 1 ? window : 2));
+        printf("%s %f\n", row, median(times + 2, BATCHES));
     free(buffer);
 }
 
@@ -96,11 +108,11 @@ int main(int argc, char **argv) {
     for (long cell = 0; cell < (SIDE + 2) * SIDE; cell++)
         grids[0][cell / SIDE][cell % SIDE] = grids[1][cell / SIDE][cell % SIDE] = 1 + cell % 97;
     if (!strcmp(mode, "speed")) {
-        measure("pingpong_8", 8, 1, 5000);
-        measure("pingpong_4K", 4 << 10, 1, 2000);
-        measure("pingpong_1M", 1 << 20, 1, 40);
-        measure("stream_64K", 64 << 10, WINDOW, 50);
-        measure("stream_1M", 1 << 20, WINDOW, 10);
+        measure("pingpong_8", 8, 1, 200);
+        measure("pingpong_4K", 4 << 10, 1, 100);
+        measure("pingpong_1M", 1 << 20, 1, 4);
+        measure("stream_64K", 64 << 10, WINDOW, 2);
+        measure("stream_1M", 1 << 20, WINDOW, 1);
     }
 #ifndef WITH_MPI
     shmemx_restore_local();
@@ -110,8 +122,9 @@ int main(int argc, char **argv) {
     }
 #endif
     if (!strcmp(mode, "ghosts")) {
-        double steps = 0, checkpoints = 0;
-        while (step < INTERVAL + 2 * STEPS) {
+        /* A batch is a whole interval, so that it holds all the costs of a log that grows. */
+        double steps[BATCHES], checkpoints[BATCHES];
+        for (int batch = 0; batch < BATCHES; batch++) {
             const double start = now();
             for (int n = 0; n < INTERVAL; n++)
                 advance();
@@ -120,12 +133,11 @@ int main(int argc, char **argv) {
             shmemx_checkpoint_local();
             shmem_barrier_all();
 #endif
-            if (step > INTERVAL)
-                steps += middle - start, checkpoints += now() - middle;
+            steps[batch] = (middle - start) / INTERVAL, checkpoints[batch] = now() - middle;
         }
         if (me == 0)
-            printf("ghost_step %f\ncheckpoint %f\n", steps / (2 * STEPS),
-                   checkpoints / (2 * STEPS / INTERVAL));
+            printf("ghost_step %f\ncheckpoint %f\n", median(steps, BATCHES),
+                   median(checkpoints, BATCHES));
     }
 #ifdef WITH_MPI
     MPI_Finalize();
