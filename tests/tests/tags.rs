@@ -14,10 +14,11 @@ fn scene(name: &str, pes: usize, flags: &[&str]) -> Job {
 
 fn check_healthy(layout: &[&str]) {
     for flags in [layout.to_vec(), [layout, &[LOCAL]].concat()] {
-        for name in ["messages", "bystanders"] {
+        for name in ["messages", "bystanders", "long"] {
             scene(name, 5, &flags).run().assert_success().assert_quiet();
         }
     }
+    scene("unused", 3, layout).run().assert_success();
     let outcome = scene("resilient", 4, layout).run();
     outcome
         .assert_success()
@@ -25,11 +26,12 @@ fn check_healthy(layout: &[&str]) {
 }
 
 fn check_replay(flags: &[&str]) {
-    let outcome = scene("replay", 4, flags).run();
+    let outcome = scene("replay", 7, flags).run();
     outcome
         .assert_success()
         .assert_stderr_count("was killed", 4);
     outcome.assert_stdout("PE 3 made 60 steps\n");
+    scene("long-crash", 3, flags).run().assert_success();
     scene("memory", 3, flags).run().assert_success();
 }
 

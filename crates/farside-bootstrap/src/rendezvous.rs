@@ -158,10 +158,10 @@ fn visit(host: &Neighbour, globals: BorrowedFd<'_>, seats: usize) -> Result<(Nod
             return Err(io::Error::other("the lowest runs as a different user"));
         }
         send(&socket, &[globals])?;
-        let mut shared = receive(&socket, 3 + seats)?;
-        let files = shared.split_off(3);
-        let [memory, bell, mail] = shared.try_into().expect("three are left");
-        Ok((Node::open(memory, bell, mail)?, files))
+        let mut shared = receive(&socket, 4 + seats)?;
+        let files = shared.split_off(4);
+        let descriptors = shared.try_into().expect("four are left");
+        Ok((Node::open(descriptors)?, files))
     };
     talk().map_err(host.failure())
 }

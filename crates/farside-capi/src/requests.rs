@@ -103,7 +103,7 @@ fn collective(
     routine: Routine,
     team: Handle,
     request: Out<Handle>,
-    body: impl FnOnce(&Runtime, &Team) -> Result<()> + Send + 'static,
+    body: impl Fn(&Runtime, &Team) -> Result<()> + Send + 'static,
 ) -> c_int {
     on_team(routine, team, request, |runtime| {
         runtime.start_collective(routine.name(), team, body)

@@ -119,11 +119,15 @@ impl Process {
             );
         };
         // SAFETY: the supervisor passed these descriptors for the library alone to use.
-        let [memory, bell, mail, lifeline] =
-            [ticket.memory, ticket.bell, ticket.mail, ticket.lifeline]
-                .map(|fd| unsafe { OwnedFd::from_raw_fd(fd) });
-        let node =
-            Node::open(memory, bell, mail).map_err(Error::system("open the job's memory"))?;
+        let [descriptors @ .., lifeline] = [
+            ticket.memory,
+            ticket.bell,
+            ticket.mail,
+            ticket.summons,
+            ticket.lifeline,
+        ]
+        .map(|fd| unsafe { OwnedFd::from_raw_fd(fd) });
+        let node = Node::open(descriptors).map_err(Error::system("open the job's memory"))?;
         let Some(seat) = node.seats().get(ticket.seat as usize) else {
             return refuse("the launcher's ticket names a seat that does not exist");
         };

@@ -54,6 +54,8 @@ struct State {
     answered: u64,
     /// The other threads at the last answer, since which no wait has ended.
     census: Option<Census>,
+    /// The work of the thread that serves tags, at the last answer.
+    service: u32,
     survey: Survey,
 }
 
@@ -112,9 +114,15 @@ impl Stalls {
         // Operations that chaos holds back are as good as a thread at work.
         let census = Census::take(&waiting).filter(|_| !crate::chaos::is_holding());
         let on_variable = state.waiters.iter().any(|waiter| waiter.on_variable);
-        let outlook = census.as_ref().map_or(Outlook::Active, |now| {
-            outlook(now, state.census.as_ref(), on_variable)
-        });
+        let service = crate::tags::service(self.process);
+        let is_served =
+            service.is_some_and(|now| std::mem::replace(&mut state.service, now) == now);
+        let outlook = census
+            .as_ref()
+            .filter(|_| is_served)
+            .map_or(Outlook::Active, |now| {
+                outlook(now, state.census.as_ref(), on_variable)
+            });
         (state.census, state.answered) = (census, probe);
         self.process
             .seat()

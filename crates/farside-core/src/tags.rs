@@ -4,35 +4,36 @@
 //! buffers, under one lock. The program's threads drive it while they wait, and a thread of the
 //! library does when they are elsewhere.
 
+mod arrivals;
 mod calls;
 mod checkpoint;
 mod collectives;
 mod engine;
 mod layer;
+mod loans;
 mod local;
 mod prologue;
+mod rounds;
+mod server;
 mod wire;
 
+pub(crate) use arrivals::{on_activity, serve};
 pub use farside_proto::tags::{NAME_BYTES, Shape, Tag};
 pub use local::refuse_one_sided;
 pub(crate) use local::{await_replacement, has_seen_death, is_logging, prepare};
-pub(crate) use wire::serve;
+pub(crate) use rounds::Started;
+pub(crate) use server::{service, start_server};
 
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
+use crate::link;
 use crate::runtime::Runtime;
 use crate::wait::{Bed, Blocker, Condition};
-use crate::{ending, link};
 use engine::Engine;
 use farside_sys::streams::Door;
-use farside_sys::threads;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
-
-/// How soon a packet that found no room is tried again, if nobody says that there is some.
-const RETRY: Duration = Duration::from_millis(1);
 
 /// Made on first use, and again after a repair or a finalization.
 static ENGINE: Mutex<Option<Engine>> = Mutex::new(None);
@@ -95,25 +96,17 @@ impl<L: FnMut(&mut Engine) -> Result<bool>, B: Fn() -> Blocker> Condition for Aw
 }
 
 impl Runtime {
-    /// Any PE may be the home of a tag, even one whose program never uses any.
     pub(crate) fn start_tags(&'static self) -> Result<()> {
         if DOORS.get().is_some() {
             return self.refuse_locally("a second initialization");
         }
         let doors = self.process.node.doors();
         let doors = doors.map_err(Error::system("map the node's memory"))?;
-        let (_, door) = DOORS.get_or_init(|| (doors, &doors[self.process.index as usize]));
+        DOORS.get_or_init(|| (doors, &doors[self.process.index as usize]));
         if is_logging() {
             self.join_locally()?;
         }
-        if self.process.pes > 1 {
-            let serve = move || {
-                let Err(error) = self.serve_tags(door);
-                ending::fail("tagged messages", &error)
-            };
-            threads::spawn_helper("tags", serve).map_err(Error::system("start a thread"))?;
-        }
-        Ok(())
+        server::allow()
     }
 
     /// After the last barrier.
@@ -121,23 +114,6 @@ impl Runtime {
         let mut engine = locked(&ENGINE);
         FINALIZATIONS.fetch_add(1, Relaxed);
         *engine = None;
-    }
-
-    fn serve_tags(&'static self, door: &Door) -> Result<std::convert::Infallible> {
-        loop {
-            let (rings, mut limit) = (door.rings(), Duration::from_secs(3600));
-            if rings != 0 || wire::has_arrivals() {
-                let (has_moved, is_flushed) = self.with_engine(|engine| {
-                    Ok((engine.progress(None)?, engine.exchange.is_flushed()))
-                })?;
-                if has_moved {
-                    wake_program();
-                    continue;
-                }
-                limit = if is_flushed { limit } else { RETRY };
-            }
-            door.sleep(rings, limit);
-        }
     }
 
     #[inline(always)]

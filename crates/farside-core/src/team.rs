@@ -15,6 +15,9 @@ use farside_proto::members::Members;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU16, AtomicU64};
 
+/// Counts the channels that this PE has proposed. A local checkpoint holds it.
+pub(crate) static SERIAL: AtomicU64 = AtomicU64::new(0);
+
 /// All that it takes to build a team again.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Plan {
@@ -162,7 +165,6 @@ impl Team {
 impl Runtime {
     /// A channel that no other team has. Those of active sets lack the top bit.
     pub(crate) fn fresh_channel(&self) -> u64 {
-        static SERIAL: AtomicU64 = AtomicU64::new(0);
         // A replacement must not repeat its predecessors' channels.
         SERIAL.fetch_max(u64::from(self.era()) << 28, Relaxed);
         1 << 63 | u64::from(self.process.pe) << 42 | SERIAL.fetch_add(1, Relaxed) & ((1 << 42) - 1)

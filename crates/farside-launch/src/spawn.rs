@@ -43,8 +43,8 @@ pub struct Request<'a> {
 pub struct Spawner<'a> {
     program: &'a Program,
     pes: u32,
-    /// The memory, the bell, the mail and the lifeline, as PEs inherit them.
-    inherited: [OwnedFd; 4],
+    /// The node's descriptors and the lifeline, as PEs inherit them.
+    inherited: [OwnedFd; 5],
     no_input: File,
     /// Where standard input stood at first, if it is a file.
     input_start: Option<u64>,
@@ -76,6 +76,7 @@ impl<'a> Spawner<'a> {
                 inheritable(node.memory())?,
                 inheritable(node.bell())?,
                 inheritable(node.mail())?,
+                inheritable(node.summons())?,
                 inheritable(lifeline)?,
             ],
             no_input: File::open("/dev/null").cannot("open /dev/null")?,
@@ -125,13 +126,15 @@ impl<'a> Spawner<'a> {
     }
 
     fn variables(&self, request: &Request<'_>) -> [CString; 3] {
-        let [memory, bell, mail, lifeline] = self.inherited.each_ref().map(AsRawFd::as_raw_fd);
+        let [memory, bell, mail, summons, lifeline] =
+            self.inherited.each_ref().map(AsRawFd::as_raw_fd);
         let ticket = Ticket {
             pes: self.pes,
             seat: request.seat as u32,
             memory,
             bell,
             mail,
+            summons,
             lifeline,
         };
         [

@@ -306,7 +306,12 @@ impl Exchange {
         }
     }
 
-    /// Likewise for a message of any size.
+    /// Whether the message has come, and has not been received.
+    pub fn holds(&self, pe: u32, tag: &Tag) -> bool {
+        self.durable.inbox.contains_key(&(pe, *tag))
+    }
+
+    /// Takes a message of any size out of the inbox.
     pub fn receive_any(&mut self, pe: u32, tag: &Tag) -> Option<Vec<u8>> {
         (self.durable.inbox.remove(&(pe, *tag))).map(ByteBuf::into_vec)
     }

@@ -19,7 +19,7 @@ pub const RECOVERY_VARIABLE: &str = "FARSIDE_RECOVERY";
 pub const MAX_PES_PER_NODE: u32 = 4096;
 
 /// Changes whenever a launcher and a library of different builds could misread each other.
-const PROTOCOL: u32 = 1;
+const PROTOCOL: u32 = 2;
 
 /// Where each kind of memory starts in the node's file. The file is sparse, so the gaps are free.
 pub mod layout {
@@ -83,6 +83,7 @@ pub struct Node {
     memory: OwnedFd,
     bell: OwnedFd,
     mail: OwnedFd,
+    summons: OwnedFd,
     board: Mapping,
     seats: usize,
 }
@@ -108,7 +109,8 @@ impl Node {
         ftruncate(&memory, layout::END)?;
         let bell = eventfd(0, EventfdFlags::CLOEXEC)?;
         let mail = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
-        let node = Self::map(memory, bell, mail, pes.len())?;
+        let summons = eventfd(0, EventfdFlags::CLOEXEC)?;
+        let node = Self::map([memory, bell, mail, summons], pes.len())?;
         node.header().protocol.store(PROTOCOL, Relaxed);
         node.header().seats.store(pes.len() as u32, Relaxed);
         for (seat, &pe) in node.seats().iter().zip(pes) {
@@ -117,26 +119,27 @@ impl Node {
         Ok(node)
     }
 
-    /// Opens a node that another process created.
-    pub fn open(memory: OwnedFd, bell: OwnedFd, mail: OwnedFd) -> io::Result<Self> {
+    /// Opens a node that another process created, from its [descriptors](Self::descriptors).
+    pub fn open(descriptors: [OwnedFd; 4]) -> io::Result<Self> {
         let mut words = [0; 8];
-        rustix::io::pread(&memory, &mut words, 0)?;
+        rustix::io::pread(&descriptors[0], &mut words, 0)?;
         let word = |at: usize| u32::from_ne_bytes(std::array::from_fn(|i| words[at + i]));
         if word(0) != PROTOCOL {
             return Err(io::Error::other(
                 "the launcher and the program's library come from different versions of Farside",
             ));
         }
-        Self::map(memory, bell, mail, word(4) as usize)
+        Self::map(descriptors, word(4) as usize)
     }
 
-    fn map(memory: OwnedFd, bell: OwnedFd, mail: OwnedFd, seats: usize) -> io::Result<Self> {
+    fn map([memory, bell, mail, summons]: [OwnedFd; 4], seats: usize) -> io::Result<Self> {
         let len = size_of::<Header>() + seats * size_of::<Seat>();
         let board = Mapping::shared(&memory, 0, len, 0)?;
         Ok(Self {
             memory,
             bell,
             mail,
+            summons,
             board,
             seats,
         })
@@ -156,9 +159,19 @@ impl Node {
         self.mail.as_fd()
     }
 
-    /// Every descriptor that the node holds: the memory, the bell and the mail.
-    pub fn descriptors(&self) -> [BorrowedFd<'_>; 3] {
-        [self.memory(), self.bell(), self.mail()]
+    /// Becomes readable when the node's PEs have tagged messages to serve, and stays so.
+    pub fn summons(&self) -> BorrowedFd<'_> {
+        self.summons.as_fd()
+    }
+
+    pub fn summon(&self) {
+        // An eventfd refuses a write only when its count is about to overflow.
+        let _ = rustix::io::write(&self.summons, &1u64.to_ne_bytes());
+    }
+
+    /// Every descriptor that the node holds.
+    pub fn descriptors(&self) -> [BorrowedFd<'_>; 4] {
+        [self.memory(), self.bell(), self.mail(), self.summons()]
     }
 
     /// The addresses of the board.
@@ -201,6 +214,7 @@ pub struct Ticket {
     pub memory: RawFd,
     pub bell: RawFd,
     pub mail: RawFd,
+    pub summons: RawFd,
     /// The reading end of a pipe that only the supervisor can write. A PE dies when it closes.
     pub lifeline: RawFd,
 }
@@ -213,16 +227,20 @@ impl fmt::Display for Ticket {
             memory,
             bell,
             mail,
+            summons,
             lifeline,
         } = self;
-        write!(f, "{pes},{seat},{memory},{bell},{mail},{lifeline}")
+        write!(
+            f,
+            "{pes},{seat},{memory},{bell},{mail},{summons},{lifeline}"
+        )
     }
 }
 
 impl Ticket {
     pub fn parse(text: &str) -> Option<Self> {
         let numbers: Option<Vec<u32>> = text.split(',').map(|n| n.parse().ok()).collect();
-        let &[pes, seat, memory, bell, mail, lifeline] = numbers?.as_slice() else {
+        let &[pes, seat, memory, bell, mail, summons, lifeline] = numbers?.as_slice() else {
             return None;
         };
         Some(Self {
@@ -231,6 +249,7 @@ impl Ticket {
             memory: memory.try_into().ok()?,
             bell: bell.try_into().ok()?,
             mail: mail.try_into().ok()?,
+            summons: summons.try_into().ok()?,
             lifeline: lifeline.try_into().ok()?,
         })
     }
@@ -244,6 +263,7 @@ impl Ticket {
         status(self.memory).is_ok_and(|file| file.st_size as u64 == layout::END)
             && status(self.bell).is_ok()
             && status(self.mail).is_ok()
+            && status(self.summons).is_ok()
             && status(self.lifeline).is_ok()
     }
 }

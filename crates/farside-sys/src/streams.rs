@@ -78,6 +78,8 @@ pub struct Ring {
     position: u64,
     /// The reader's position, when the writer last looked.
     head: u64,
+    /// A later position at which the writer has put a zero already.
+    cleared: u64,
 }
 
 impl Ring {
@@ -116,17 +118,17 @@ impl Ring {
         (self.capacity / 4).min(16 << 10) - WORD
     }
 
-    /// Lets `fill` write a frame of at most `limit` bytes, and give its length, which is not 0.
-    /// Says whether there was room.
+    /// Lets `fill` write a frame of so many `bytes`. Says whether there was room.
     #[inline(always)]
-    pub fn write(&mut self, limit: usize, fill: impl FnOnce(&mut [u8]) -> usize) -> bool {
-        assert!(limit <= self.frame_limit());
-        let wraps = self.offset(self.position) + WORD + limit > self.capacity;
+    pub fn write(&mut self, bytes: usize, fill: impl FnOnce(&mut [u8])) -> bool {
+        assert!((1..=self.frame_limit()).contains(&bytes));
+        let wraps = self.offset(self.position) + WORD + bytes > self.capacity;
         let start = match wraps {
             true => self.after(self.position, WRAP),
             false => self.position,
         };
-        let end = self.after(start, limit as u64) + LINE as u64;
+        let next = self.after(start, bytes as u64);
+        let end = next + 2 * LINE as u64;
         if end - self.head > self.capacity as u64 {
             self.head = self.head().position.load(Acquire);
             if end - self.head > self.capacity as u64 {
@@ -135,20 +137,29 @@ impl Ring {
         }
         let room = (self.address(start) + WORD) as *mut u8;
         // SAFETY: the room is within the ring, and the reader has left it.
-        let length = fill(unsafe { std::slice::from_raw_parts_mut(room, limit) }) as u64;
-        let next = self.after(start, length);
-        self.length(next).store(0, Relaxed);
-        self.length(start).store(length, Release);
+        fill(unsafe { std::slice::from_raw_parts_mut(room, bytes) });
+        if next != self.cleared {
+            self.length(next).store(0, Relaxed);
+        }
+        self.length(start).store(bytes as u64, Release);
         if wraps {
             self.length(self.position).store(WRAP, Release);
         }
-        self.position = next;
+        // A frame of one line then touches no other, so the reader can't take that back halfway.
+        (self.position, self.cleared) = (next, next + LINE as u64);
+        self.length(self.cleared).store(0, Relaxed);
         true
     }
 
     /// Asks the reader to ring once it has made room. Try again after this.
     pub fn await_room(&self) {
         self.head().writer_waits.store(true, SeqCst);
+    }
+
+    /// For the reader.
+    #[inline(always)]
+    pub fn has_frame(&self) -> bool {
+        self.length(self.position).load(Relaxed) != 0
     }
 
     /// Shows `take` the next frame, if there is one, and passes it if that returns true.
@@ -203,6 +214,7 @@ impl Node {
             capacity,
             position: 0,
             head: 0,
+            cleared: 0,
         };
         ring.position = ring.head().position.load(Acquire);
         ring.head = ring.position;
@@ -269,14 +281,11 @@ mod tests {
     #[test]
     fn a_ring_keeps_its_frames_through_laps_and_new_ends() {
         let node = Node::create(&[0, 1]).unwrap();
-        let size = |frame: usize| 1 + frame * 997 % 16_000;
+        let size = |frame: usize| 1 + frame * 997 % [16_000, 70, 70][frame % 3];
         let (mut written, mut read) = (0, 0);
         for lap in 0..50 {
             let mut writer = node.ring_to_write(0, 1).unwrap();
-            while writer.write(size(written) + 9, |room| {
-                room.fill(written as u8);
-                size(written)
-            }) {
+            while writer.write(size(written), |room| room.fill(written as u8)) {
                 written += 1;
             }
             let mut reader = node.ring_to_read(0, 1).unwrap();
@@ -285,6 +294,10 @@ mod tests {
                 read += 1;
             }
         }
-        assert!(read > 500);
+        let mut reader = node.ring_to_read(0, 1).unwrap();
+        while reader.read(|frame| frame == vec![read as u8; size(read)]) {
+            read += 1;
+        }
+        assert!(read > 500 && read == written && !reader.has_frame());
     }
 }

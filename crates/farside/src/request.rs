@@ -227,7 +227,7 @@ impl<'env> Requests<'env> {
         &self,
         call: Call,
         arrays: [&'env SymSlice<T>; 2],
-        body: impl FnOnce(&Runtime, &farside_core::Team, usize, usize) -> farside_core::Result<()>
+        body: impl Fn(&Runtime, &farside_core::Team, usize, usize) -> farside_core::Result<()>
         + Send
         + 'static,
     ) -> Result<Request<'_>> {

@@ -1,5 +1,6 @@
 /* Tagged messages at work, and misused. The argument names the scene. */
 #define _DEFAULT_SOURCE
+#include <dirent.h>
 #include <shmemx.h>
 #include <signal.h>
 #include <stdio.h>
@@ -87,7 +88,112 @@ static void collectives(shmem_team_t team, long step) {
     CHECK(others[size * (size + 1) / 2 - 1] == step + 101 * (size - 1));
     shmem_long_alltoalls(team, others, words, 2, 3, 1);
     CHECK(others[2 * (size - 1)] == step + 100 * (size - 1) + 3 * rank);
+    size_t offsets[8], to[8], from[8];
+    for (long pe = 0; pe < size; pe++)
+        offsets[pe] = 8 * pe, to[pe] = pe % 3 * sizeof(long), from[pe] = rank % 3 * sizeof(long);
+    for (long pe = 0; pe < size; pe++)
+        offsets[pe] *= sizeof(long), others[8 * pe + 1] = -1;
     shmem_team_sync(team);
+    shmemx_alltoallvmem(team, others, offsets, to, words, offsets, from);
+    for (long pe = 0; pe < size; pe++)
+        CHECK(others[8 * pe + 1] == (pe % 3 == 2 ? step + 100 * pe + 8 * rank + 1 : -1));
+    shmem_team_sync(team);
+}
+
+/* Two teams of all PEs, whose calls the PEs start in different orders, with a message between the
+ * start and the wait. */
+static void overlapped(shmem_team_t twin, long step) {
+    static long operand, sums[2], all[8];
+    shmemx_request_t requests[4];
+    operand = step + me;
+    if (me == 1)
+        shmemx_recv(TAG("started", step), NULL, 0, 0);
+    for (int turn = 0; turn < 2; turn++)
+        if (turn == me % 2)
+            shmemx_long_sum_reduce_nb(SHMEM_TEAM_WORLD, &sums[0], &operand, 1, &requests[0]);
+        else
+            shmemx_long_sum_inscan_nb(twin, &sums[1], &operand, 1, &requests[1]);
+    shmemx_fcollectmem_nb(twin, all, &operand, sizeof operand, &requests[2]);
+    shmemx_barrier_all_nb(&requests[3]);
+    if (me == 0)
+        shmemx_send(TAG("started", step), NULL, 0, 1);
+    while (!shmemx_request_test(&requests[2]))
+        ;
+    shmemx_request_wait_all(4, requests);
+    CHECK(sums[0] == pes * step + pes * (pes - 1) / 2 && all[pes - 1] == step + pes - 1 &&
+          sums[1] == (me + 1) * step + me * (me + 1) / 2);
+}
+
+/* The other non-blocking collectives, all in flight at once. */
+static void in_flight(shmem_team_t team, long step) {
+    static long spread[2], joined[64], swapped[8];
+    shmemx_request_t requests[4];
+    for (int at = 0; at < 64; at++)
+        words[at] = step + 100 * me + at;
+    shmemx_long_broadcast_nb(team, spread, words, 2, 1, &requests[0]);
+    shmemx_long_collect_nb(team, joined, words, me + 1, &requests[1]);
+    shmemx_team_sync_nb(team, &requests[2]);
+    shmemx_long_alltoall_nb(team, swapped, words, 1, &requests[3]);
+    shmemx_request_wait_all(4, requests);
+    CHECK(spread[1] == step + 101 && joined[pes * (pes + 1) / 2 - 1] == step + 101 * (pes - 1) &&
+          swapped[pes - 1] == step + 100 * (pes - 1) + me);
+}
+
+/* Too large for one member to combine, and rounded in the order of the ranks. */
+static void large_sums(long step) {
+    enum { COUNT = 5003 };
+    static double terms[COUNT], sums[COUNT], scans[COUNT];
+    for (int at = 0; at < COUNT; at++)
+        terms[at] = 1.0 / (1 + at + me + step);
+    shmem_double_sum_reduce(SHMEM_TEAM_WORLD, sums, terms, COUNT);
+    shmem_double_sum_exscan(SHMEM_TEAM_WORLD, scans, terms, COUNT);
+    for (int at = 0; at < COUNT; at++) {
+        double sum = 0;
+        for (int pe = 0; pe < pes; sum += 1.0 / (1 + at + pe++ + step))
+            CHECK(pe != me || scans[at] == sum);
+        CHECK(sums[at] == sum);
+    }
+}
+
+/* Long messages: crossing, to a PE that sleeps, to one that dies, and as a published value. */
+static void long_data(void) {
+    enum { COUNT = 300000 };
+    static long out[COUNT], in[COUNT], step;
+    shmemx_protect("step", &step, sizeof step);
+    for (shmemx_restore_local(); step < 6;) {
+        for (long at = 0; at < COUNT; at++)
+            out[at] = at * (step + 1) + me;
+        shmemx_publish(shmemx_tag("whole", step, me, 0), out, sizeof out);
+        if (step == 1 && me == 1)
+            usleep(30000);
+        if (step == 3 && is("long-crash"))
+            die_once(1, 1);
+        shmemx_send(TAG("long", step), out, sizeof out, next);
+        memset(out, 0, sizeof out);
+        shmemx_recv(TAG("long", step), in, sizeof in, before);
+        shmemx_subscribe(shmemx_tag("whole", step, next, 0), out, sizeof out);
+        shmemx_delivery_fence();
+        for (long at = 0; at < COUNT; at++)
+            CHECK(in[at] == at * (step + 1) + before && out[at] == at * (step + 1) + next);
+        shmem_barrier_all();
+        shmemx_retire(shmemx_tag("whole", step, me, 0));
+        if (++step % 2 == 0)
+            shmemx_checkpoint_local();
+    }
+}
+
+/* A job that uses no tags has no thread for them. */
+static void unused(void) {
+    shmem_barrier_all();
+    DIR *tasks = opendir("/proc/self/task");
+    for (struct dirent *task; (task = readdir(tasks));) {
+        char path[300], name[32] = "";
+        snprintf(path, sizeof path, "/proc/self/task/%s/comm", task->d_name);
+        FILE *file = fopen(path, "r");
+        CHECK(!file || (fgets(name, sizeof name, file) && !fclose(file)));
+        CHECK(strcmp(name, "farside/tags\n"));
+    }
+    closedir(tasks);
 }
 
 /* Neighbours die together, one dies again while it repeats itself, and one dies at the end. */
@@ -95,13 +201,16 @@ static void replay(void) {
     static long parameter;
     static struct {
         long step, *late;
-        shmem_team_t pair;
+        shmem_team_t pair, twin;
     } state;
     if (me == 0 && shmemx_pe_my_incarnation() == 1)
         parameter = 77;
     shmem_long_broadcast(SHMEM_TEAM_WORLD, &word, &parameter, 1, 0);
     shmem_team_t evens;
     shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 2, (pes + 1) / 2, NULL, 0, &evens);
+    shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, pes, NULL, 0, &state.twin);
+    overlapped(state.twin, -1);
+    in_flight(state.twin, -1);
     shmemx_protect("state", &state, sizeof state);
     CHECK(shmemx_restore_local() == (shmemx_pe_my_incarnation() == 1) && word == 77);
     long done = 0;
@@ -118,6 +227,13 @@ static void replay(void) {
         shmemx_recv(TAG("step", step), &got, sizeof got, before);
         CHECK(got == step && (step < 5 || *state.late == 1000 + me) && scratch != state.late);
         collectives(SHMEM_TEAM_WORLD, step);
+        if (step % 5 == 1) {
+            shmem_team_destroy(state.twin);
+            shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, pes, NULL, 0, &state.twin);
+            large_sums(step);
+            in_flight(state.twin, step);
+        }
+        overlapped(state.twin, step);
         if (evens != SHMEM_TEAM_INVALID)
             collectives(evens, step);
         if (step >= 5 && state.pair != SHMEM_TEAM_INVALID)
@@ -307,6 +423,10 @@ int main(int argc, char **argv) {
         replay();
     else if (is("hasty"))
         hasty();
+    else if (is("long") || is("long-crash"))
+        long_data();
+    else if (is("unused"))
+        unused();
     else if (is("relay"))
         relay();
     else if (is("twice-fetched"))

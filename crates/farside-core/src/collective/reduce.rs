@@ -29,7 +29,7 @@ pub enum Fold {
 impl Fold {
     /// How many members, from the first, the result on `rank` covers.
     #[inline(always)]
-    pub(super) fn operands(self, rank: u32, size: u32) -> u32 {
+    pub(crate) fn operands(self, rank: u32, size: u32) -> u32 {
         match self {
             Self::Total => size,
             Self::InclusiveScan => rank + 1,
@@ -166,7 +166,7 @@ pub(super) fn share(bytes: usize, rank: u32, size: u32) -> Range<usize> {
 #[derive(Clone, Copy)]
 pub(crate) struct Arithmetic {
     combine: Combine,
-    width: usize,
+    pub width: usize,
 }
 
 impl Arithmetic {

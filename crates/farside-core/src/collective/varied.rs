@@ -68,8 +68,13 @@ impl Runtime {
                 "dest and source overlap, but an alltoallv can't work in place",
             );
         }
-        self.refuse_locally("an alltoallv")?;
         let call = Call::new(Kind::Alltoallv, 0, width as u64);
+        if crate::tags::is_logging() {
+            let slices = [&to, &from].map(|all| Vec::from_iter(all.iter().map(|it| it.own(self))));
+            let expect = |rank, sent| to[rank as usize].expect(team.pe(rank), sent);
+            // SAFETY: the slices are checked.
+            return unsafe { self.logged_alltoallv(team, call, slices, expect) };
+        }
         self.recorded(Kind::Alltoallv, written.len(), written.start, || {
             if let Some(spanning) = self.spanning(team, call) {
                 // SAFETY: the slices are checked.

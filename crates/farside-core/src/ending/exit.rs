@@ -99,6 +99,10 @@ pub(super) fn park() -> ! {
 fn watch(process: &Process) {
     let lifeline = process.lifeline.as_ref().map(AsFd::as_fd);
     let watched: Vec<_> = lifeline.into_iter().chain([process.node.bell()]).collect();
+    let summons = [process.node.summons()];
+    if process::first_ready(&[&watched[..], &summons].concat()) == Some(watched.len()) {
+        crate::tags::start_server();
+    }
     if process::first_ready(&watched) == Some(watched.len() - 1) {
         begin();
         // A thread in the wait loop notices within this time.

@@ -114,14 +114,14 @@ impl Opening {
                 .collect(),
             options,
             // Whoever waits for the network sleeps on it, or naps.
-            on_activity: Box::new(|| ()),
+            on_activity: Box::new(crate::tags::on_activity),
         };
         // SAFETY: the runtime, which owns the space, lives for good.
         let network = adopting_threads(|| unsafe { Network::open(config) });
         let network = network.map_err(|error| refusal(cluster, error))?;
         control::serve(&network, process);
         crate::check::serve(&network, process);
-        crate::tags::serve(&network);
+        crate::tags::serve(&network, process);
         crate::active::attach(&network, process.pes);
         crate::gasnet::prepare_network(&network);
         let segments = space

@@ -3,7 +3,8 @@
 //! Each team has a lane: a queue of calls, and a twin of the team on which they run in order, clear
 //! of the program's blocking collectives. A [worker](super::workers) runs a lane, unless a thread
 //! that waits for one of its calls gets there first. A barrier on a node needs neither, as arriving
-//! is all that the other members wait for.
+//! is all that the other members wait for. Under local recovery there is no twin and no worker: a
+//! call sends when it starts, and receives when the program waits for it or tests it.
 
 use super::{Pending, Request, workers};
 use crate::error::{Error, Result};
@@ -12,6 +13,7 @@ use crate::lifecycle::locked;
 use crate::mailbox::{Call, Kind, Round};
 use crate::observe::observed;
 use crate::runtime::Runtime;
+use crate::tags::{self, Started};
 use crate::team::{Plan, Team};
 use crate::wait::{Bed, Blocker, Condition};
 use crate::{ending, recovery};
@@ -20,7 +22,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-type Collective = Box<dyn FnOnce(&Runtime, &Team) -> Result<()> + Send>;
+type Collective = Box<dyn Fn(&Runtime, &Team) -> Result<()> + Send>;
 
 static LANES: Mutex<BTreeMap<Handle, Arc<Lane>>> = Mutex::new(BTreeMap::new());
 /// Woken whenever a call ends.
@@ -55,6 +57,7 @@ enum Work {
         body: Collective,
     },
     Arrived(Round<'static>),
+    Logged(&'static str, Started, Collective),
 }
 
 /// A call of a lane, counted from 1.
@@ -102,18 +105,19 @@ impl Queue {
 }
 
 impl Lane {
+    /// Predefined teams have no channel of their own, but the same handle on every PE.
+    fn name(&self) -> u64 {
+        match self.plan.channel {
+            0 => self.team as u64,
+            channel => channel,
+        }
+    }
+
     fn twin(&self, runtime: &Runtime) -> Result<&Team> {
         if let Some(twin) = self.twin.get() {
             return Ok(twin);
         }
-        // Predefined teams have no channel of their own, but the same handle on every PE.
-        let Plan { roll, channel, .. } = &self.plan;
-        let name = if *channel == 0 {
-            self.team as u64
-        } else {
-            *channel
-        };
-        let twin = runtime.found_team(roll.clone(), name)?;
+        let twin = runtime.found_team(self.plan.roll.clone(), self.name())?;
         Ok(self.twin.get_or_init(|| twin))
     }
 
@@ -132,6 +136,9 @@ impl Lane {
             drop(queue);
             let outcome = match work {
                 Work::Arrived(round) => round.complete().map(drop),
+                Work::Logged(routine, started, body) => started
+                    .end(|| body(runtime, runtime.valid_team(self.team)?))
+                    .inspect_err(|error| end_job_for(routine, error)),
                 Work::Collective {
                     routine,
                     name,
@@ -163,7 +170,8 @@ impl Lane {
         runtime: &'static Runtime,
         mut queue: MutexGuard<Queue>,
     ) -> Result<()> {
-        if queue.calls.is_empty() || queue.is_running || queue.is_with_workers {
+        if queue.calls.is_empty() || queue.is_running || queue.is_with_workers || tags::is_logging()
+        {
             return Ok(());
         }
         queue.is_with_workers = true;
@@ -190,7 +198,7 @@ impl Runtime {
         &'static self,
         routine: &'static str,
         team: Handle,
-        body: impl FnOnce(&Runtime, &Team) -> Result<()> + Send + 'static,
+        body: impl Fn(&Runtime, &Team) -> Result<()> + Send + 'static,
     ) -> Result<Request> {
         observed!(
             Event::Start {
@@ -240,7 +248,6 @@ impl Runtime {
         if self.is_catching_up() {
             return recovery::recording_as(name, || body(self, team)).map(|()| Request::default());
         }
-        self.refuse_locally("a non-blocking collective")?;
         let new_lane = || Lane {
             team: handle,
             plan: team.plan.clone(),
@@ -259,7 +266,13 @@ impl Runtime {
             .get()
             .filter(|twin| twin.span.is_none() && queue.ended == queue.started);
         let number = queue.started + 1;
-        if let Some((twin, kind)) = twin.zip(arrival) {
+        if tags::is_logging() {
+            let started = self.start_logged(lane.name(), || body(self, team));
+            let started = started.inspect_err(|error| end_job_for(routine, error))?;
+            queue.started = number;
+            queue.calls.push_back(Work::Logged(routine, started, body));
+            drop(queue);
+        } else if let Some((twin, kind)) = twin.zip(arrival) {
             // SAFETY: the round goes into the lane's queue, which does not outlive the twin.
             let mailbox = unsafe { &*std::ptr::from_ref(&twin.mailbox) };
             let round = self.waiter.arrive(mailbox, Call::plain(kind))?;
@@ -282,8 +295,15 @@ impl Runtime {
     }
 
     /// Whether a wait for the call would end at once.
-    pub(super) fn is_served(&self, ticket: &Ticket) -> bool {
+    pub(super) fn is_served(&'static self, ticket: &Ticket) -> bool {
         let mut queue = locked(&ticket.lane.queue);
+        while let Some(&Work::Logged(_, started, _)) = queue.calls.front()
+            && !queue.is_running
+            && (self.valid_team(ticket.lane.team)).is_ok_and(|it| self.can_end_logged(started, it))
+        {
+            let next = queue.ended + 1;
+            queue = ticket.lane.run(self, queue, next);
+        }
         let is_open = queue.settle_barrier();
         if queue.ended >= ticket.number || (is_open && recovery::is_broken()) {
             return true;
@@ -342,6 +362,9 @@ impl Runtime {
             let number = locked(&lane.queue).started;
             let ticket = Ticket { lane, number };
             drop(self.run_through(&ticket)?);
+            if tags::is_logging() {
+                self.forget_lane(ticket.lane.name())?;
+            }
             ticket
                 .lane
                 .twin
@@ -349,6 +372,15 @@ impl Runtime {
                 .inspect(|twin| twin.mailbox.leave(&self.arena));
         }
         Ok(())
+    }
+
+    /// Waits for what is in flight on all teams.
+    pub(crate) fn drain_lanes(&self) -> Result<()> {
+        let lanes = Vec::from_iter(locked(&LANES).values().cloned());
+        lanes.into_iter().try_for_each(|lane| {
+            let number = locked(&lane.queue).started;
+            self.run_through(&Ticket { lane, number }).map(drop)
+        })
     }
 
     /// At the start of a repair: interrupts every collective in flight.

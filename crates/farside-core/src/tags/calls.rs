@@ -47,34 +47,55 @@ impl Runtime {
             },
             self.send_tagged(tag, data, pe)
         );
-        self.sending(|engine| engine.send(pe, tag, data))
+        self.send_message(tag, data, pe)
     }
 
-    /// Runs a call that adds to the log, and then waits if that is full.
+    #[inline]
+    pub(super) fn send_message(&'static self, tag: &Tag, data: &[u8], pe: u32) -> Result<()> {
+        let mut loan = None;
+        let is_full = self.add_to_log(|engine| {
+            let outcome = engine.send(pe, tag, data);
+            loan = engine.wire.loan.take();
+            outcome
+        });
+        if let Some(loan) = loan {
+            self.await_loan(loan, pe, data.len())?;
+        }
+        if is_full? { self.await_log() } else { Ok(()) }
+    }
+
     #[inline(always)]
-    pub(super) fn sending(
-        &'static self,
-        send: impl FnOnce(&mut Engine) -> Result<()>,
-    ) -> Result<()> {
+    fn is_log_full(&self, engine: &Engine) -> bool {
+        is_logging() && engine.exchange.logged_bytes() > self.settings.log_size as usize
+    }
+
+    /// Runs a call that adds to the log, and says whether that is full.
+    #[inline(always)]
+    fn add_to_log(&'static self, add: impl FnOnce(&mut Engine) -> Result<()>) -> Result<bool> {
         if self.is_catching_up() {
-            return Ok(());
+            return Ok(false);
         }
-        let cap = self.settings.log_size as usize;
-        let is_full = |engine: &Engine| is_logging() && engine.exchange.logged_bytes() > cap;
-        if !self.with_engine(|engine| send(engine).map(|()| is_full(engine)))? {
-            return Ok(());
-        }
+        self.with_engine(|engine| add(engine).map(|()| self.is_log_full(engine)))
+    }
+
+    /// Waits until the log has room again.
+    #[cold]
+    fn await_log(&'static self) -> Result<()> {
         let laggard = Cell::new(None);
         let blocker = || {
             Blocker::Tag(format!(
                 "PE {} to call shmemx_checkpoint_local: the log of what it may need again has \
                  reached FARSIDE_LOG_SIZE, which is {}",
                 laggard.get().unwrap_or_default(),
-                Bytes(cap as u128)
+                Bytes(self.settings.log_size.into())
             ))
         };
         self.await_engine(None, blocker, |engine| {
-            laggard.set(is_full(engine).then(|| engine.exchange.laggard()).flatten());
+            laggard.set(
+                self.is_log_full(engine)
+                    .then(|| engine.exchange.laggard())
+                    .flatten(),
+            );
             Ok(laggard.get().is_none())
         })
     }
@@ -112,14 +133,24 @@ impl Runtime {
             } else if engine.place_of(pe, tag).is_some() {
                 return Error::argument(format!("another thread is receiving the tag {tag}"));
             } else {
-                let (tag, buffer, is_done) = (*tag, Buffer { address, bytes }, false);
                 engine.posted.push(Posted {
                     pe,
-                    tag,
-                    buffer,
-                    is_done,
+                    tag: *tag,
+                    buffer: Buffer { address, bytes },
+                    is_done: false,
                 });
-                return Ok(true);
+                engine.redirect(pe);
+                if !engine.wire.glance(pe) {
+                    return Ok(true);
+                }
+                engine
+                    .progress(Some(pe))
+                    .inspect_err(|_| engine.cancel(pe, tag))?;
+                if engine.posted.pop_if(|posted| posted.is_done).is_none() {
+                    return Ok(true);
+                }
+                engine.prologue.record(Some(pe), tag, buffer);
+                engine.hand_over();
             }
             Ok(false)
         })?;
@@ -178,10 +209,11 @@ impl Runtime {
 
     /// Makes a change that a replacement's checkpoint holds already, if it has yet to restore that.
     fn changing(&'static self, change: impl FnOnce(&mut Engine) -> Result<()>) -> Result<()> {
-        self.sending(|engine| match engine.prologue.is_repeating() {
+        let is_full = self.add_to_log(|engine| match engine.prologue.is_repeating() {
             true => Ok(()),
             false => change(engine).and_then(|()| engine.dispatch()),
-        })
+        })?;
+        if is_full { self.await_log() } else { Ok(()) }
     }
 
     /// # Safety

@@ -4,14 +4,16 @@
 use super::engine::{Desk, explain};
 use super::is_logging;
 use super::prologue::{Prologue, Record};
+use super::rounds::Counts;
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
+use crate::team;
 use crate::wait::Blocker;
 use farside_proto::checkpoint::format::{Home, Region};
 use farside_proto::tags::{Durable, Packet};
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::SystemTime;
 
 /// The program's side of a checkpoint. The regions' data follows it.
@@ -19,7 +21,8 @@ use std::time::SystemTime;
 struct Program {
     layout: Vec<u8>,
     regions: Vec<Region>,
-    collectives: Vec<[u64; 2]>,
+    counts: Counts,
+    channels: u64,
     subscribed: VecDeque<u64>,
 }
 
@@ -142,6 +145,7 @@ impl Runtime {
             return Ok(());
         }
         self.check_resumed()?;
+        self.drain_lanes()?;
         let layout = self.save_layout();
         // SAFETY: the regions have just been checked.
         let data = (regions.iter().zip(addresses)).map(|(region, address)| unsafe {
@@ -155,7 +159,8 @@ impl Runtime {
             let program = Program {
                 layout,
                 regions,
-                collectives: desk.collectives.clone(),
+                counts: desk.counts.clone(),
+                channels: team::SERIAL.load(Relaxed),
                 subscribed: desk.subscribed.clone(),
             };
             let (durable, promise) = desk.exchange.checkpoint();
@@ -190,6 +195,7 @@ impl Runtime {
             return Ok(false);
         }
         self.await_deliveries(None, false)?;
+        self.drain_lanes()?;
         let Some((program, data)) = self.with_engine(|it| Ok(it.keeping.pending.take()))? else {
             return self.with_engine(|engine| {
                 engine.prologue.end();
@@ -236,7 +242,8 @@ impl Runtime {
         }
         self.with_engine(|engine| {
             engine.prologue.end();
-            (engine.collectives, engine.subscribed) = (program.collectives, program.subscribed);
+            (engine.counts, engine.subscribed) = (program.counts, program.subscribed);
+            team::SERIAL.store(program.channels, Relaxed);
             Ok(true)
         })
     }

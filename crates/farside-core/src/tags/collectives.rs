@@ -1,18 +1,17 @@
 //! Collectives under local recovery, made of logged messages.
 //!
-//! Every member sends its part to the first, which answers each. So the order of a reduction is
-//! that of the ranks, wherever the PEs are. Two PEs number the messages between them, and must
-//! therefore make their common calls in one order, even on different teams.
+//! Small data goes up a tree and down again, and large data straight from member to member. Operands
+//! are combined only where all of them are, in the order of the ranks, so a reduction has the same
+//! bits wherever the PEs are. The start of a [non-blocking call](super::rounds) writes nothing.
 
-use super::Tag;
+use super::rounds::is_blocking;
 use crate::arena::Block;
 use crate::collective::{Arithmetic, Fold, check_room};
-use crate::error::{Error, Result};
-use crate::mailbox::{Call, Mismatch};
+use crate::error::Result;
+use crate::mailbox::Call;
 use crate::runtime::Runtime;
 use crate::space::Access;
 use crate::team::Team;
-use crate::wait::Blocker;
 use farside_sys::strided::Pattern;
 
 /// # Safety
@@ -34,8 +33,21 @@ unsafe fn fill(address: usize, data: &[u8]) {
 /// Starts the directory's key of a mailbox in which nobody meets.
 const IDLE: u64 = u64::MAX - 2;
 
-/// The first member's answers: one for all, or one for each rank.
-type Answers = Vec<Vec<u8>>;
+/// Up to so many bytes of operands from the whole team are combined in one place.
+const SMALL_REDUCTION: usize = 64 << 10;
+
+/// Turns equally long operands into their running sums.
+///
+/// # Safety
+/// They must hold whole elements for `arithmetic`.
+unsafe fn accumulate(operands: &mut [u8], bytes: usize, arithmetic: Arithmetic) {
+    for at in (bytes..operands.len()).step_by(bytes.max(1)) {
+        let before = operands[at - bytes..at + bytes].as_mut_ptr();
+        let sum = before.wrapping_add(bytes);
+        // SAFETY: passed on from the caller. The kernels need no alignment.
+        unsafe { arithmetic.apply(sum, before, sum, bytes) };
+    }
+}
 
 impl Runtime {
     /// Teams don't meet in their mailboxes here, so all with `size` members on a node share one.
@@ -43,81 +55,15 @@ impl Runtime {
         self.rendezvous([IDLE, size.into(), 0], size)
     }
 
-    fn next_tag(&'static self, pe: u32, direction: usize) -> Result<Tag> {
-        self.with_engine(|engine| {
-            let count = &mut engine.collectives[pe as usize][direction];
-            *count += 1;
-            Ok(Tag::of_collective(*count))
-        })
-    }
-
-    fn tell_member(&'static self, pe: u32, call: Call, data: &[u8]) -> Result<()> {
-        let message = [data, &call.to_bytes()].concat();
-        self.send_tagged(&self.next_tag(pe, 0)?, &message, pe)
-    }
-
-    fn hear_member(&'static self, pe: u32, mine: Call) -> Result<Vec<u8>> {
-        let (tag, mut message) = (self.next_tag(pe, 1)?, Vec::new());
-        self.await_engine(
-            Some(pe),
-            || Blocker::Member(pe),
-            |engine| {
-                let arrived = match engine.prologue.repeat(Some(pe), &tag) {
-                    Some(repeated) => Some(repeated?),
-                    None => engine.exchange.receive_any(pe, &tag),
-                };
-                let Some(data) = arrived else {
-                    return Ok(false);
-                };
-                engine.prologue.record(Some(pe), &tag, &data);
-                message = data;
-                Ok(true)
-            },
-        )?;
-        match Call::take_from(&mut message) {
-            theirs if mine.agrees(theirs) => Ok(message),
-            theirs => Err(Error::Mismatch(Mismatch { pe, mine, theirs }).into()),
-        }
-    }
-
-    fn centrally(
-        &self,
-        team: &Team,
-        call: Call,
-        mine: Vec<u8>,
-        answer: impl FnOnce(Vec<Vec<u8>>) -> Answers,
-    ) -> Result<Vec<u8>> {
-        let runtime = self.lasting();
-        if team.rank() != 0 {
-            runtime.tell_member(team.pe(0), call, &mine)?;
-            return runtime.hear_member(team.pe(0), call);
-        }
-        let others = (1..team.size()).map(|rank| runtime.hear_member(team.pe(rank), call));
-        let mut answers = answer(
-            [Ok(mine)]
-                .into_iter()
-                .chain(others)
-                .collect::<Result<_>>()?,
-        );
-        for rank in 1..team.size() {
-            runtime.tell_member(team.pe(rank), call, &answers[rank as usize % answers.len()])?;
-        }
-        // Like the others, a replacement gets what it got the first time, whatever it brings now.
-        let (me, answer) = (team.pe(0), answers.swap_remove(0));
-        let tag = runtime.next_tag(me, 0)?;
-        runtime.with_engine(|engine| {
-            engine.prologue.record(Some(me), &tag, &answer);
-            let first = engine.prologue.repeat(Some(me), &tag).and_then(Result::ok);
-            Ok(first
-                .filter(|it| it.len() == answer.len())
-                .unwrap_or(answer))
-        })
-    }
-
     /// Everybody's `mine`, by rank.
+    fn gather_if_due(&self, team: &Team, call: Call, mine: &[u8]) -> Result<Option<Vec<u8>>> {
+        self.remembered(call, |it| it.gather_and_spread(team, call, mine, |all| all))
+    }
+
+    /// Likewise for a call that is blocking, or has no data.
     #[cold]
     pub(crate) fn logged_gather(&self, team: &Team, call: Call, mine: &[u8]) -> Result<Vec<u8>> {
-        self.centrally(team, call, mine.to_vec(), |all| vec![all.concat()])
+        Ok(self.gather_if_due(team, call, mine)?.unwrap_or_default())
     }
 
     /// The buffers that this member uses are checked for their bytes, and the others have none.
@@ -131,8 +77,8 @@ impl Runtime {
     ) -> Result<()> {
         // SAFETY: passed on from the caller. The members have agreed on the size.
         unsafe {
-            let data = self.logged_gather(team, call, &copy_of(source, bytes))?;
-            dest.inspect(|&dest| fill(dest, &data));
+            let data = self.gather_if_due(team, call, &copy_of(source, bytes))?;
+            dest.zip(data).inspect(|(dest, data)| fill(*dest, data));
         }
         Ok(())
     }
@@ -147,7 +93,8 @@ impl Runtime {
         (source, bytes): (usize, usize),
     ) -> Result<usize> {
         // SAFETY: passed on from the caller.
-        let all = self.logged_gather(team, call, &unsafe { copy_of(source, bytes) })?;
+        let mine = unsafe { copy_of(source, bytes) };
+        let all = self.gather_if_due(team, call, &mine)?.unwrap_or_default();
         check_room(all.len(), room)?;
         if !all.is_empty() {
             self.space.locate("dest", dest, all.len(), Access::Write)?;
@@ -173,12 +120,41 @@ impl Runtime {
         // SAFETY: passed on from the caller. The packed runs have the same size both ways.
         unsafe {
             pack.copy(packed.as_mut_ptr(), source as *const u8, self.vectors);
-            let runs = self.centrally(team, call, packed, |all| {
-                let runs_for = |rank| all.iter().map(move |runs| &runs[rank * run..][..run]);
-                let answer = |rank| Vec::from_iter(runs_for(rank)).concat();
-                (0..all.len()).map(answer).collect()
+            let runs = self.remembered(call, |it| {
+                let runs = it.swap_parts(team, call, |rank| &packed[rank * run..][..run])?;
+                Ok(runs.map(|runs| runs.concat()))
             })?;
-            unpack.copy(dest as *mut u8, runs.as_ptr(), self.vectors);
+            runs.inspect(|runs| unpack.copy(dest as *mut u8, runs.as_ptr(), self.vectors));
+        }
+        Ok(())
+    }
+
+    /// The slices are checked, and by rank. `expect` compares one of `to` with what has come for it.
+    #[cold]
+    pub(crate) unsafe fn logged_alltoallv(
+        &self,
+        team: &Team,
+        call: Call,
+        [to, from]: [Vec<*mut [u8]>; 2],
+        expect: impl Fn(u32, usize) -> Result<()>,
+    ) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        let copy = |slice: *mut [u8]| unsafe { copy_of(slice.addr(), slice.len()) };
+        let from = Vec::from_iter(from.into_iter().map(copy));
+        let all = self.remembered(call, |it| {
+            let Some(parts) = it.swap_parts(team, call, |rank| &from[rank])? else {
+                return Ok(None);
+            };
+            ((0..).zip(&parts)).try_for_each(|(rank, part)| expect(rank, part.len()))?;
+            Ok(Some(parts.concat()))
+        })?;
+        let mut rest = all.as_deref().unwrap_or_default();
+        for (rank, slice) in (0..).zip(to).filter(|_| all.is_some()) {
+            let (part, after) = rest.split_at(slice.len().min(rest.len()));
+            expect(rank, part.len())?;
+            // SAFETY: passed on from the caller.
+            unsafe { fill(slice.addr(), part) };
+            rest = after;
         }
         Ok(())
     }
@@ -192,29 +168,40 @@ impl Runtime {
         [dest, source, bytes]: [usize; 3],
         (arithmetic, fold): (Arithmetic, Fold),
     ) -> Result<()> {
-        let answer = |mut sums: Answers| {
-            for rank in 1..sums.len() {
-                let (before, sum) = (sums[rank - 1].as_ptr(), sums[rank].as_mut_ptr());
-                if bytes != 0 {
-                    // SAFETY: the members have agreed on the size, and the allocator aligns it all
-                    // for any element.
-                    unsafe { arithmetic.apply(sum, before, sum, bytes) };
-                }
-            }
-            match fold {
-                Fold::Total => sums = Vec::from_iter(sums.pop()),
-                Fold::InclusiveScan => {}
-                Fold::ExclusiveScan => sums.insert(0, vec![0; bytes]),
-            }
-            sums
-        };
         // SAFETY: passed on from the caller.
-        unsafe {
-            fill(
-                dest,
-                &self.centrally(team, call, copy_of(source, bytes), answer)?,
-            )
+        let mine = unsafe { copy_of(source, bytes) };
+        let (me, size) = (team.rank() as usize, team.size() as usize);
+        let add_up = |mut operands: Vec<u8>| {
+            let bytes = operands.len() / size;
+            // SAFETY: the members have agreed on the type and the size, which is cut by elements.
+            unsafe { accumulate(&mut operands, bytes, arithmetic) };
+            operands
         };
+        let result_in = |sums: &[u8], rank: usize| {
+            let bytes = sums.len() / size;
+            match fold.operands(rank as u32, size as u32) as usize {
+                0 => vec![0; bytes],
+                count => sums[(count - 1) * bytes..][..bytes].to_vec(),
+            }
+        };
+        let result = self.remembered(call, |it| {
+            if bytes.saturating_mul(size) > SMALL_REDUCTION && is_blocking() {
+                // Each member combines a share of the elements, for all.
+                let cut = |rank| bytes / arithmetic.width * rank / size * arithmetic.width;
+                let shares = it.swap_parts(team, call, |rank| &mine[cut(rank)..cut(rank + 1)])?;
+                let sums = add_up(shares.unwrap_or_default().concat());
+                let results = Vec::from_iter((0..size).map(|rank| result_in(&sums, rank)));
+                let shares = it.swap_parts(team, call, |rank| &results[rank])?;
+                Ok(shares.map(|shares| shares.concat()))
+            } else if fold == Fold::Total {
+                it.gather_and_spread(team, call, &mine, |all| result_in(&add_up(all), me))
+            } else {
+                let sums = it.gather_and_spread(team, call, &mine, add_up)?;
+                Ok(sums.map(|sums| result_in(&sums, me)))
+            }
+        })?;
+        // SAFETY: passed on from the caller.
+        result.inspect(|result| unsafe { fill(dest, result) });
         Ok(())
     }
 }

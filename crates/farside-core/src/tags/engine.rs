@@ -2,16 +2,21 @@
 
 use super::checkpoint::Keeping;
 use super::prologue::Prologue;
-use super::wire::{Frame, Wire};
-use super::{bed_at, doors, is_logging};
+use super::rounds::Counts;
+use super::wire::{Frame, Source, Wire, patience_for};
+use super::{bed_at, doors, is_logging, loans, server};
 use crate::error::{Error, Result};
 use crate::recovery;
 use crate::runtime::Runtime;
 use farside_proto::tags::{Arrival, Exchange, Fault, Packet, Remainder, Tag};
 use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
 /// So many finished subscriptions are remembered, to tell a late wait from one that is a mistake.
 pub(super) const REMEMBERED: usize = 1024;
+
+/// A message of this size first waits for room for those before it.
+const WORTH_CATCHING_UP: usize = 16 << 10;
 
 /// Memory of the program's, which it leaves alone until the data has come.
 #[derive(Clone, Copy)]
@@ -65,12 +70,13 @@ pub(super) struct Desk {
     pub misfits: BTreeMap<Tag, [usize; 2]>,
     /// Digests of the latest tags subscribed to.
     pub subscribed: VecDeque<u64>,
-    /// By PE: how many messages of collectives have gone to it, and come from it.
-    pub collectives: Vec<[u64; 2]>,
+    pub counts: Counts,
     pub prologue: Prologue,
     pub keeping: Keeping,
     pub layer: Option<farside_proto::messages::Layer>,
     assemblies: Vec<Option<Assembly>>,
+    /// The PEs that died before a payload was fetched. What they sent after it is lost too.
+    severed: Vec<u32>,
 }
 
 impl std::ops::Deref for Engine {
@@ -99,6 +105,7 @@ impl Engine {
         generation: u32,
     ) -> &'a mut Self {
         let (me, pes) = (runtime.process.pe, runtime.process.pes);
+        server::summon(runtime.process);
         let desk = Desk {
             runtime,
             exchange: Exchange::new(me, pes, is_logging()),
@@ -106,11 +113,12 @@ impl Engine {
             subscriptions: BTreeMap::new(),
             misfits: BTreeMap::new(),
             subscribed: VecDeque::new(),
-            collectives: vec![[0; 2]; pes as usize],
+            counts: Counts::new(pes),
             prologue: Prologue::Over(Default::default()),
             keeping: Keeping::default(),
             layer: None,
             assemblies: (0..pes).map(|_| None).collect(),
+            severed: Vec::new(),
         };
         slot.insert(Self {
             generation,
@@ -135,11 +143,12 @@ impl Engine {
     pub fn flush(&mut self) -> Result<bool> {
         match self.exchange.is_flushed() {
             true => Ok(false),
-            false => self.flush_queues(),
+            false => self.flush_queues(None),
         }
     }
 
-    fn flush_queues(&mut self) -> Result<bool> {
+    /// It may wait for room on the way to one PE, for so long.
+    fn flush_queues(&mut self, patience: Option<(u32, Duration)>) -> Result<bool> {
         let (me, mut has_moved) = (self.runtime.process.pe, false);
         loop {
             let (wire, mut own) = (&mut self.wire, Vec::new());
@@ -148,8 +157,9 @@ impl Engine {
                     let mut data = vec![0; rest.shape.total()];
                     rest.shape.read(rest.block, 0, &mut data);
                     own.extend(rest.packet.map(|&packet| (packet, data)));
-                } else if !recovery::is_dead(pe) {
-                    return wire.carry(pe, rest, true);
+                } else if !recovery::is_dead(pe) || wire.has_lent_to(pe) {
+                    let patience = patience.filter(|it| it.0 == pe).unwrap_or_default().1;
+                    return wire.carry(pe, rest, Source::Queue(patience));
                 }
                 Some(rest.shape.total())
             });
@@ -191,7 +201,12 @@ impl Engine {
         if pe == self.runtime.process.pe {
             bed_at(doors().1).wake();
         }
-        let carrier = |pe, rest: Remainder| self.wire.carry(pe, rest, false);
+        let patience = patience_for(data.len());
+        // Otherwise a stream that has once fallen behind would be copied for good.
+        if data.len() >= WORTH_CATCHING_UP && !self.exchange.is_flushed() {
+            self.flush_queues(Some((pe, patience)))?;
+        }
+        let carrier = |pe, rest: Remainder| self.wire.carry(pe, rest, Source::Program(patience));
         (self.desk.exchange.send(pe, tag, data, carrier)).map_err(explain)?;
         self.dispatch()
     }
@@ -202,9 +217,54 @@ impl Desk {
     #[inline]
     fn on_frame(&mut self, frame: Frame) -> Result<bool> {
         let Frame { pe, payload, .. } = frame;
+        if self.severed.contains(&pe) {
+            return Ok(false);
+        }
+        if let Some((packet, total)) = &frame.opening
+            && *total == payload.len()
+            && !frame.is_voucher
+            && let Some(place) = self.place_for(pe, packet, *total)
+        {
+            self.posted[place].buffer.write(0, payload);
+            self.end_receive(place);
+            return Ok(true);
+        }
+        self.assemble(frame)
+    }
+
+    #[inline]
+    fn end_receive(&mut self, place: usize) {
+        let posted = &mut self.posted[place];
+        posted.is_done = true;
+        self.exchange.on_message_taken(posted.pe, &posted.tag);
+    }
+
+    /// Has the rest of a message that has begun to arrive go straight to its receive.
+    pub fn redirect(&mut self, pe: u32) {
+        if let Some(Assembly {
+            packet,
+            total,
+            direct: None,
+            ..
+        }) = &self.assemblies[pe as usize]
+            && let Some(place) = self.place_for(pe, packet, *total)
+            && let Some(assembly) = &mut self.assemblies[pe as usize]
+        {
+            let (buffer, start) = (
+                self.posted[place].buffer,
+                std::mem::take(&mut assembly.data),
+            );
+            buffer.write(0, &start);
+            assembly.direct = Some((buffer, start.len()));
+        }
+    }
+
+    fn assemble(&mut self, frame: Frame) -> Result<bool> {
+        let Frame { pe, payload, .. } = frame;
         let mut assembly = match frame.opening {
             Some((packet, total)) => {
-                let direct = self.buffer_for(pe, &packet, total);
+                let place = self.place_for(pe, &packet, total);
+                let direct = place.map(|place| self.posted[place].buffer);
                 Assembly {
                     packet,
                     total,
@@ -218,6 +278,22 @@ impl Desk {
             },
         };
         let arrived = match &mut assembly.direct {
+            direct if frame.is_voucher => {
+                let (total, data) = (assembly.total, &mut assembly.data);
+                let start = direct.map_or(data.as_mut_ptr(), |(it, _)| it.address as *mut u8);
+                let target = std::ptr::slice_from_raw_parts_mut(start, total);
+                // SAFETY: the buffer or the vector has room for the payload, and success fills it.
+                unsafe {
+                    if !loans::redeem(self.runtime, pe, payload, target) {
+                        // A network card may still write to it.
+                        std::mem::forget(assembly);
+                        self.severed.push(pe);
+                        return Ok(false);
+                    }
+                    data.set_len(if direct.is_some() { 0 } else { total });
+                }
+                total
+            }
             Some((buffer, arrived)) => {
                 buffer.write(*arrived, payload);
                 *arrived += payload.len();
@@ -233,9 +309,7 @@ impl Desk {
             return Ok(false);
         }
         if let (Some(_), Packet::Message(tag)) = (assembly.direct, &assembly.packet) {
-            self.exchange.on_message_taken(pe, tag);
-            let place = self.place_of(pe, tag);
-            place.inspect(|&place| self.posted[place].is_done = true);
+            self.place_of(pe, tag).inspect(|&it| self.end_receive(it));
             return Ok(true);
         }
         self.on_packet(pe, assembly.packet, assembly.data)
@@ -247,13 +321,14 @@ impl Desk {
         (self.posted.iter()).position(|posted| posted.pe == pe && posted.tag == *tag)
     }
 
+    /// The receive that waits for just this packet.
     #[inline]
-    fn buffer_for(&self, pe: u32, packet: &Packet, total: usize) -> Option<Buffer> {
+    fn place_for(&self, pe: u32, packet: &Packet, total: usize) -> Option<usize> {
         let Packet::Message(tag) = packet else {
             return None;
         };
-        let posted = &self.posted[self.place_of(pe, tag)?];
-        (!posted.is_done && posted.buffer.bytes == total).then_some(posted.buffer)
+        let fits = |posted: &Posted| !posted.is_done && posted.buffer.bytes == total;
+        self.place_of(pe, tag).filter(|&it| fits(&self.posted[it]))
     }
 
     /// Takes a buffer back from a receive that has failed. What had arrived in it is kept.
@@ -299,6 +374,7 @@ impl Desk {
 
     pub fn on_restart(&mut self, pe: u32) -> Result<()> {
         self.assemblies[pe as usize] = None;
+        self.severed.retain(|&other| other != pe);
         self.exchange.on_restart(pe);
         self.resume_keeping(pe)
     }

@@ -195,6 +195,7 @@ fn welcome(engine: &mut Engine, era: &Era) -> Result<()> {
             if let Some(link) = link::current() {
                 link.readmit(pe, &era.cards[pe as usize])?;
             }
+            engine.wire.forget(pe);
             engine.on_restart(pe)?;
         }
     }

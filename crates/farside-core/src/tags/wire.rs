@@ -1,37 +1,42 @@
 //! An ordered stream of frames to each PE: a ring on the node, and active messages beyond it.
 //!
-//! Nothing here waits. A frame names the lives of both ends, so that none outlasts either.
+//! Nothing here waits for another PE's program, except briefly. A frame names the lives of both
+//! ends, so that none outlasts either.
 
-use super::{DOORS, bed_at, doors};
+use super::arrivals::{self, HANDLER};
+use super::{bed_at, doors};
 use crate::error::{Error, Result};
-use crate::lifecycle::locked;
 use crate::link::{self, Impatient};
 use crate::runtime::Runtime;
-use farside_net::Network;
+use farside_net::Sending;
 use farside_proto::tags::{Packet, Remainder};
 use farside_sys::streams::Ring;
 use serde::{Deserialize, Serialize};
-use std::collections::VecDeque;
-use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
-const HANDLER: u8 = 32;
 /// No head is longer.
-const HEAD_BYTES: usize = 128;
-/// How long a send waits for a receiver that takes nothing, before it keeps a copy instead.
+const HEAD_BYTES: usize = 160;
+/// Across nodes, the receiver fetches a payload of this size or more from where it is.
+const LONG: usize = 128 << 10;
+/// How long any send waits for a receiver that takes nothing, before it keeps a copy instead.
 const PATIENCE: Duration = Duration::from_micros(30);
+/// How often a receive looks at its ring before it lets go of the engine.
+const GLANCES: u32 = 128;
 
-/// The frames from other nodes. The network is locked while it hands them over.
-static ARRIVALS: Mutex<VecDeque<(u32, Vec<u8>)>> = Mutex::new(VecDeque::new());
-static HAS_ARRIVALS: AtomicBool = AtomicBool::new(false);
+/// A longer message is worth waiting for about as long as a copy of it would take.
+pub(super) fn patience_for(bytes: usize) -> Duration {
+    PATIENCE + Duration::from_nanos(bytes.min(4 << 20) as u64 / 2)
+}
 
 #[derive(Serialize, Deserialize)]
 struct Head<P> {
     /// Whether the receiver must look at it even if its program is not waiting. It comes first, and
     /// takes one byte.
     is_urgent: bool,
+    /// A voucher for the whole payload follows, instead of its bytes.
+    is_voucher: bool,
     /// The sender's life and the receiver's.
     lives: [u32; 2],
     /// A packet's first frame has it, with the size of its whole payload.
@@ -41,24 +46,17 @@ struct Head<P> {
 pub(super) struct Frame<'a> {
     pub pe: u32,
     pub opening: Option<(Packet, usize)>,
+    pub is_voucher: bool,
     pub payload: &'a [u8],
 }
 
-pub(crate) fn serve(network: &Network) {
-    network.register(HANDLER, |delivery| {
-        let mut arrivals = locked(&ARRIVALS);
-        arrivals.push_back((delivery.source as u32, delivery.payload.to_vec()));
-        HAS_ARRIVALS.store(true, Release);
-        drop(arrivals);
-        if let (Some((_, door)), Some(1)) = (DOORS.get(), delivery.payload.first()) {
-            door.ring();
-        }
-    });
-}
-
-#[inline]
-pub(super) fn has_arrivals() -> bool {
-    HAS_ARRIVALS.load(Acquire)
+/// Where the payload of a packet is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    /// In the program's buffer. The send waits for room this long.
+    Program(Duration),
+    /// In the store, where it stays until all of it has left.
+    Queue(Duration),
 }
 
 pub(super) struct Wire {
@@ -72,26 +70,23 @@ pub(super) struct Wire {
     /// Each with its PE and seat.
     readers: Vec<(u32, u32, Ring)>,
     introductions: u32,
+    /// By PE: whether the packet that is leaving is urgent.
+    urgencies: Vec<bool>,
+    /// By PE: the first queued payload, which it has yet to fetch.
+    loans: BTreeMap<u32, Sending<'static>>,
+    /// The program's buffer, whose send must not return before it has been fetched.
+    pub loan: Option<Sending<'static>>,
     scratch: Vec<u8>,
     /// Why a ring could not be mapped.
     pub failure: Option<Box<Error>>,
 }
 
-/// Writes the next frame of `rest` into `room`. Gives its length, and the payload's share of that.
-#[inline(always)]
-fn compose(room: &mut [u8], rest: &Remainder, lives: [u32; 2], is_urgent: bool) -> (usize, usize) {
-    let total = rest.shape.total();
-    let head = Head {
-        is_urgent,
-        lives,
-        opening: rest.packet.map(|packet| (packet, total)),
-    };
-    let head = postcard::to_slice(&head, room).map(|head| head.len());
-    let head = head.expect("a frame has room for its head");
-    let bytes = (total - rest.sent).min(room.len() - head);
-    let payload = &mut room[head..head + bytes];
-    rest.shape.read(rest.block, rest.sent, payload);
-    (head + bytes, bytes)
+impl Head<&Packet> {
+    #[inline(always)]
+    fn write(&self, room: &mut [u8]) -> usize {
+        let head = postcard::to_slice(self, room);
+        head.expect("a frame has room for its head").len()
+    }
 }
 
 impl Wire {
@@ -108,64 +103,123 @@ impl Wire {
             writers: neighbours.iter().map(|_| None).collect(),
             readers: Vec::new(),
             introductions: 0,
+            urgencies: vec![false; pes],
+            loans: BTreeMap::new(),
+            loan: None,
             scratch: Vec::new(),
             failure: None,
         }
     }
 
-    /// A [carrier](farside_proto::tags::Carrier). What was `queued` is urgent, and gets no patience.
+    /// A [carrier](farside_proto::tags::Carrier).
     #[inline]
-    pub fn carry(&mut self, pe: u32, mut rest: Remainder, queued: bool) -> Option<usize> {
-        let lives = [self.runtime.process.pe, pe].map(|pe| self.lives[pe as usize]);
+    pub fn carry(&mut self, pe: u32, mut rest: Remainder, source: Source) -> Option<usize> {
         let (seat, total) = (self.seats[pe as usize], rest.shape.total());
+        if let Some(packet) = rest.packet {
+            self.urgencies[pe as usize] = !matches!(packet, Packet::Message(_));
+        }
+        let mut head = Head {
+            is_urgent: self.urgencies[pe as usize],
+            is_voucher: false,
+            lives: [self.runtime.process.pe, pe].map(|pe| self.lives[pe as usize]),
+            opening: rest.packet.map(|packet| (packet, total)),
+        };
+        let is_queued = matches!(source, Source::Queue(_));
+        if seat.is_none() && total >= LONG && rest.shape.count == 1 {
+            return self.lend(pe, head, &rest, is_queued);
+        }
         let (mut sent, mut stuck_since) = (None, None);
         while sent != Some(total) {
             let bytes = match seat {
-                Some(seat) => self.write_near(seat, &rest, lives, queued),
-                None => self.write_afar(pe, &rest, lives, queued),
+                Some(seat) => self.write_near(seat, &head, &rest),
+                None => self.write_afar(pe, &head, &rest),
             };
             if let Some(bytes) = bytes {
-                (rest.packet, rest.sent, stuck_since) = (None, rest.sent + bytes, None);
+                (head.opening, rest.sent, stuck_since) = (None, rest.sent + bytes, None);
                 sent = Some(rest.sent);
-            } else if queued || stuck_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+            } else if !self.wait_for_room(seat, source, &mut stuck_since) {
                 break;
-            } else if let (None, Some(link)) = (seat, link::current()) {
-                link.network.progress();
             }
         }
+        let is_stuck = is_queued && sent != Some(total);
         match seat {
-            Some(seat) if queued => doors().0[seat as usize].ring(),
-            Some(_) => {}
-            None => _ = link::current().inspect(|link| link.network.flush()),
+            Some(seat) if is_stuck || head.is_urgent => {
+                let ring = self.writers[seat as usize].as_ref().filter(|_| is_stuck);
+                ring.inspect(|ring| ring.await_room());
+                doors().0[seat as usize].ring();
+            }
+            None if is_stuck => arrivals::await_activity(),
+            _ => {}
         }
         sent
     }
 
+    /// Waits for a moment, and says whether to try again.
+    #[cold]
+    fn wait_for_room(
+        &self,
+        seat: Option<u32>,
+        source: Source,
+        since: &mut Option<Instant>,
+    ) -> bool {
+        let (Source::Program(patience) | Source::Queue(patience)) = source;
+        let waited = since.get_or_insert_with(Instant::now).elapsed();
+        // If frames wait here too, then the receiver may well be waiting for this PE likewise.
+        if waited >= patience || (waited > PATIENCE && self.has_frames()) {
+            return false;
+        }
+        match (seat, link::current()) {
+            (None, Some(link)) => _ = link.network.progress(),
+            _ => std::hint::spin_loop(),
+        }
+        self.runtime.waiter.step_aside();
+        true
+    }
+
+    fn has_frames(&self) -> bool {
+        arrivals::has_any()
+            || doors().1.introductions.load(Relaxed) != self.introductions
+            || self.readers.iter().any(|(.., ring)| ring.has_frame())
+    }
+
+    /// Watches the ring from `pe` for a moment, which is cheaper than the wait loop. Says whether
+    /// it has a frame.
+    #[inline]
+    pub fn glance(&self, pe: u32) -> bool {
+        let Some((.., ring)) = self.readers.iter().find(|reader| reader.0 == pe) else {
+            return false;
+        };
+        let glances = if self.runtime.waiter.pace.crowded {
+            0
+        } else {
+            GLANCES
+        };
+        for _ in 0..glances {
+            if ring.has_frame() {
+                return true;
+            }
+            std::hint::spin_loop();
+        }
+        false
+    }
+
     #[inline(always)]
-    fn write_near(
-        &mut self,
-        seat: u32,
-        rest: &Remainder,
-        lives: [u32; 2],
-        queued: bool,
-    ) -> Option<usize> {
+    fn write_near(&mut self, seat: u32, head: &Head<&Packet>, rest: &Remainder) -> Option<usize> {
         if self.writers[seat as usize].is_none() {
             self.open_writer(seat);
         }
         let ring = self.writers[seat as usize].as_mut()?;
-        let limit = (HEAD_BYTES + rest.shape.total() - rest.sent).min(ring.frame_limit());
-        let mut bytes = None;
-        ring.write(limit, |room| {
-            let (len, payload) = compose(room, rest, lives, queued);
-            bytes = Some(payload);
-            len
+        let mut start = [0; HEAD_BYTES];
+        let len = head.write(&mut start);
+        let bytes = (rest.shape.total() - rest.sent).min(ring.frame_limit() - len);
+        let has_room = ring.write(len + bytes, |room| {
+            rest.shape.read(rest.block, rest.sent, &mut room[len..]);
+            room[..len].copy_from_slice(&start[..len]);
         });
-        match bytes {
-            Some(_) => bed_at(&doors().0[seat as usize]).wake(),
-            None if queued => ring.await_room(),
-            None => std::hint::spin_loop(),
-        }
-        bytes
+        has_room.then(|| {
+            bed_at(&doors().0[seat as usize]).wake();
+            bytes
+        })
     }
 
     #[cold]
@@ -179,18 +233,65 @@ impl Wire {
     }
 
     /// A failed peer looks like one with no room, until the launcher has dealt with it.
-    fn write_afar(
+    fn write_afar(&mut self, pe: u32, head: &Head<&Packet>, rest: &Remainder) -> Option<usize> {
+        let (network, mut start) = (&link::current()?.network, [0; HEAD_BYTES]);
+        let len = head.write(&mut start);
+        let bytes = (rest.shape.total() - rest.sent).min(network.max_active_len() - len);
+        let payload = if rest.shape.count == 1 {
+            &rest.block[rest.shape.offset + rest.sent..][..bytes]
+        } else {
+            self.scratch.resize(bytes, 0);
+            rest.shape.read(rest.block, rest.sent, &mut self.scratch);
+            &self.scratch
+        };
+        let parts = [&start[..len], payload];
+        let sent = network.send_active_now(pe as usize, HANDLER, &parts, &Impatient);
+        sent.ok().map(|()| bytes)
+    }
+
+    /// Sends a voucher. A queued payload counts as sent once it has been fetched.
+    #[inline(never)]
+    fn lend(
         &mut self,
         pe: u32,
+        mut head: Head<&Packet>,
         rest: &Remainder,
-        lives: [u32; 2],
-        queued: bool,
+        is_queued: bool,
     ) -> Option<usize> {
-        let network = &link::current()?.network;
-        self.scratch.resize(network.max_active_len(), 0);
-        let (len, bytes) = compose(&mut self.scratch, rest, lives, queued);
-        let sent = network.send_active(pe as usize, HANDLER, &self.scratch[..len], &Impatient);
-        sent.ok().map(|()| bytes)
+        let total = rest.shape.total();
+        if is_queued {
+            arrivals::await_activity();
+        }
+        if head.opening.is_none() {
+            if (self.loans.get_mut(&pe)).is_some_and(|loan| !loan.is_finished()) {
+                return None;
+            }
+            self.loans.remove(&pe);
+            return Some(total);
+        }
+        (head.is_voucher, head.is_urgent) = (true, is_queued);
+        let (network, mut start) = (&link::current()?.network, [0; HEAD_BYTES]);
+        let len = head.write(&mut start);
+        let bytes = &rest.block[rest.shape.offset..][..total];
+        // SAFETY: the store or the program's send keeps the bytes until the loan has ended.
+        let loan =
+            unsafe { network.send_voucher(pe as usize, HANDLER, &start[..len], bytes, &Impatient) };
+        if is_queued {
+            self.loans.insert(pe, loan.ok()?);
+            return Some(0);
+        }
+        self.loan = Some(loan.ok()?);
+        Some(total)
+    }
+
+    /// Whether `pe` may still read the first payload that is queued for it.
+    pub fn has_lent_to(&self, pe: u32) -> bool {
+        self.loans.contains_key(&pe)
+    }
+
+    /// For a PE that the network has abandoned.
+    pub fn forget(&mut self, pe: u32) {
+        self.loans.remove(&pe);
     }
 
     #[cold]
@@ -225,6 +326,7 @@ impl Wire {
                 Head {
                     lives: ends,
                     opening,
+                    is_voucher,
                     ..
                 },
                 payload,
@@ -235,6 +337,7 @@ impl Wire {
             let frame = Frame {
                 pe,
                 opening,
+                is_voucher,
                 payload,
             };
             match ends == [lives[pe as usize], lives[me]] {
@@ -263,17 +366,10 @@ impl Wire {
                 return Ok(true);
             }
         }
-        while has_arrivals() {
-            let mut arrivals = locked(&ARRIVALS);
-            let arrival = arrivals.pop_front();
-            HAS_ARRIVALS.store(!arrivals.is_empty(), Release);
-            drop(arrivals);
+        while let Some(pe) = arrivals::next(&mut self.scratch) {
             has_moved = true;
             // A new life is never heard before it is admitted.
-            if let Some(true) = arrival
-                .and_then(|(pe, bytes)| open(pe, &bytes))
-                .transpose()?
-            {
+            if let Some(true) = open(pe, &self.scratch).transpose()? {
                 break;
             }
         }

@@ -31,9 +31,11 @@ impl Tag {
         tag
     }
 
-    /// For the message of a collective that has this number among those between its two PEs.
-    pub fn of_collective(number: u64) -> Self {
-        let mut tag = Self::new(&[], [number as i64, 0, 0]);
+    /// For the message of a collective that has this number among those between its two PEs, or
+    /// among the non-blocking ones of a `team`.
+    pub fn of_collective(number: u64, team: Option<u64>) -> Self {
+        let index = [number, team.is_some().into(), team.unwrap_or(0)];
+        let mut tag = Self::new(&[], index.map(|index| index as i64));
         tag.name[..COLLECTIVE.len()].copy_from_slice(&COLLECTIVE);
         tag
     }
