@@ -109,6 +109,15 @@ fn objects_and_shared_libraries_count() {
 }
 
 #[test]
+fn the_last_accesses_of_a_failing_pe_count() {
+    let program = instrumented("last_access.c").compile();
+    for ending in ["abort", "exit", "global_exit"] {
+        let (outcome, findings) = check(program.job(2).arg(ending), 1);
+        outcome.assert(findings.len() == 1, "one race");
+    }
+}
+
+#[test]
 fn a_source_file_is_instrumented_for_the_checker() {
     let (outcome, findings) = check(Job::new(file("accesses.c"), 2), 1);
     outcome.assert(!findings.is_empty(), "races with loads and stores");

@@ -159,6 +159,13 @@ pub(crate) fn scribbles_on(size: usize) -> bool {
     is_on() && (size == 8 * SYNC_SIZE || size == 16 * SYNC_SIZE)
 }
 
+/// For a thread that will make no further call. A race may well be why it fails.
+pub(crate) fn report_last_accesses() {
+    if is_on() && !recorder::is_busy() {
+        plain::flush();
+    }
+}
+
 pub(crate) fn touched(touch: Touch) {
     touched_by(timeline(), touch);
 }

@@ -5,7 +5,7 @@
 
 use crate::error::{Error, Result};
 use crate::process::Process;
-use crate::{fork, lifecycle, link};
+use crate::{check, fork, lifecycle, link};
 use farside_proto::repair::Death;
 use farside_sys::board::{Cause, Ending};
 use farside_sys::crash::{self, Crash};
@@ -32,6 +32,7 @@ pub(crate) fn prepare(process: &'static Process) -> Result<()> {
 
 /// Ends every PE of the job with `status`, each as if it had called `exit`.
 pub fn global_exit(status: u8) -> ! {
+    check::report_last_accesses();
     if let Some(process) = member()
         && process.node.claim_ending(Ending {
             cause: Cause::GlobalExit,
@@ -189,6 +190,7 @@ fn on_crash(crash: &Crash) {
     if has_begun() && !exit::claim() {
         exit::park();
     }
+    check::report_last_accesses();
     let sentence = || {
         let place = source::current_line(crash.instruction).map(|line| format!(" at {line}"));
         let (pe, name) = (process.pe, crash.name);

@@ -122,6 +122,7 @@ fn watch(process: &Process) {
 
 extern "C" fn at_exit(status: c_int, _: *mut c_void) {
     let Some(process) = member() else { return };
+    crate::check::report_last_accesses();
     if !claim() {
         park();
     }
