@@ -13,7 +13,7 @@ use crate::finding::Finding;
 use crate::objects::{Heap, Variables};
 use crate::shadow::Shadow;
 use crate::sites::Sites;
-use farside_proto::check::{Action, Extent, Gate, Record, Ticket};
+use farside_proto::check::{Action, After, Extent, Gate, Record, Ticket};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
@@ -115,6 +115,22 @@ impl Replay {
                     },
                 ..
             } => (!self.may_leave(meeting, rank, after)).then_some(Obstacle::Meeting(meeting)),
+            &Record::Step {
+                action:
+                    Action::Receive {
+                        meeting,
+                        rank,
+                        root,
+                        ..
+                    },
+                ..
+            } => {
+                let after = After {
+                    start: root,
+                    end: root.saturating_add(1),
+                };
+                (!self.may_leave(meeting, rank, after)).then_some(Obstacle::Meeting(meeting))
+            }
             Record::Step { action, .. } => {
                 let Ticket { pe, number } = action.ticket()?;
                 (number > self.pes.get(pe as usize)?.next_ticket)
@@ -199,6 +215,12 @@ impl Replay {
             Action::Release(gate, _) => self.release(step, gate),
             Action::Acquire(gate, _) => self.acquire(step, gate),
             Action::Enter(entry) => self.enter(step, &entry),
+            Action::Receive {
+                meeting,
+                rank,
+                root,
+                extent,
+            } => _ = self.receive(step.pe, meeting, [rank, root], extent),
             Action::Leave {
                 meeting,
                 rank,

@@ -86,6 +86,13 @@ pub enum Action {
     Release(Gate, Option<Ticket>),
     Acquire(Gate, Option<Ticket>),
     Enter(Entry),
+    /// Precedes the `Leave` of a broadcast, whose root may have written here on entering.
+    Receive {
+        meeting: u64,
+        rank: u32,
+        root: u32,
+        extent: Extent,
+    },
     Leave {
         meeting: u64,
         rank: u32,

@@ -1,9 +1,9 @@
 //! Collectives: what they order, what their members must agree on, and their `pSync` arrays.
 
 use super::Replay;
-use crate::access::Step;
+use crate::access::{Access, Role, Step};
 use crate::clock::{Clock, Key};
-use farside_proto::check::{After, CollectiveKind, Entry, SyncArray, Terms};
+use farside_proto::check::{After, CollectiveKind, Entry, Extent, SyncArray, Terms};
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
@@ -152,6 +152,34 @@ impl Replay {
             let awaited = it.awaited(after);
             it.entered >= awaited.len() && awaited.iter().all(Option::is_some)
         })
+    }
+
+    /// Checks that `pe` had done with a broadcast's destination, as far as the root knew.
+    pub(super) fn receive(
+        &mut self,
+        pe: u32,
+        name: u64,
+        [rank, root]: [u32; 2],
+        extent: Extent,
+    ) -> Option<()> {
+        let meetings = self.meetings.get(&name)?;
+        let meeting = meetings.open.get(meetings.current(rank)?)?;
+        let (entry, knew) = meeting.entries.get(root as usize)?.as_ref()?;
+        let arrival = Access::immediate(*entry, extent.normalized()?, true, Role::Target);
+        let known = entry.knows(&self.floor, knew);
+        let rivals = self.pes[pe as usize].memory.rivals(&arrival);
+        let plain = rivals.filter(|earlier| earlier.role == Role::Plain);
+        let clashes =
+            Vec::from_iter(plain.filter_map(|it| Some((it.clash(&arrival, known)?, it.clone()))));
+        for (bytes, earlier) in clashes {
+            if self
+                .faults
+                .is_new_pair(earlier.step.site, arrival.step.site)
+            {
+                self.report_clash(pe, &earlier, &arrival, bytes, false);
+            }
+        }
+        Some(())
     }
 
     pub(super) fn leave(&mut self, step: Step, name: u64, rank: u32, after: After) {

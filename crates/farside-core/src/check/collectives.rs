@@ -1,9 +1,9 @@
 //! Describes collectives: their terms, their buffers, and whom each member has to wait for.
 
-use super::SYNC_SIZE;
 use super::addresses::{own, symmetric};
 use super::recorder::Recorder;
 use super::transfers::extent;
+use super::{SYNC_SIZE, plain};
 use crate::collective::{Fold, Slices};
 use crate::objects::DEFAULT_CONTEXT;
 use crate::observe::{Blocks, Call, Collective, Gathering, Site};
@@ -233,6 +233,23 @@ impl Recorder {
             _ => (0, gathering.roll.size()),
         };
         let (meeting, after) = (self.meeting(gathering, 0), After { start, end });
+        if let Collective::Broadcast { dest, elements, .. } = collective
+            && start < end
+            && start != rank
+            && plain::is_instrumented()
+            && let Some(address) = symmetric(self.runtime, dest)
+        {
+            let extent = Extent::bytes(address, bytes_of(elements) as u64);
+            self.step(
+                site,
+                Action::Receive {
+                    meeting,
+                    rank,
+                    root: start,
+                    extent,
+                },
+            );
+        }
         self.step(
             site,
             Action::Leave {
