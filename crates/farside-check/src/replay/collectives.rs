@@ -196,6 +196,8 @@ impl Replay {
             for (entry, knew) in meeting.awaited(after).iter().flatten() {
                 Self::tell(*entry, knew, &mut clock);
             }
+            // The entries may be older than the floor, and would keep dead threads in every clock.
+            clock.trim(&self.floor);
             clock
         });
         Arc::make_mut(&mut self.threads.entry(step.thread).or_default().clock).join(&learned);

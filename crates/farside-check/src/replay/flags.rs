@@ -63,6 +63,8 @@ impl Replay {
             }
         }
         self.pes[pe as usize].memory = memory;
+        // A message may be older than the floor.
+        clock.trim(&self.floor);
         self.thread(step).clock = Arc::new(clock);
         self.dismiss_suspicions(step, &words);
         for (flag, (put, extent)) in overtaken {
