@@ -16,7 +16,7 @@ pub struct Name {
 impl Name {
     #[inline]
     fn tag(&self) -> Tag {
-        Tag::new(&self.name, self.index)
+        Tag::of_field(&self.name, self.index)
     }
 }
 

@@ -15,6 +15,7 @@ mod local;
 mod prologue;
 mod rounds;
 mod server;
+mod short;
 mod wire;
 
 pub(crate) use arrivals::{on_activity, serve};

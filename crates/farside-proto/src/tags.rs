@@ -12,7 +12,7 @@ mod tag;
 
 pub use serde_bytes::ByteBuf;
 pub use store::{Piece, Shape};
-pub use tag::{NAME_BYTES, Tag};
+pub use tag::{NAME_BYTES, TAG_WORDS, Tag};
 
 use channel::Channel;
 use publications::{Directory, Publication, Vouches};

@@ -132,6 +132,9 @@ impl Runtime {
                 engine.prologue.record(Some(pe), tag, buffer);
             } else if engine.place_of(pe, tag).is_some() {
                 return Error::argument(format!("another thread is receiving the tag {tag}"));
+            } else if engine.wire.read_short(pe, tag, buffer) {
+                engine.exchange.on_message_taken(pe, tag);
+                engine.prologue.record(Some(pe), tag, buffer);
             } else {
                 engine.posted.push(Posted {
                     pe,
@@ -140,17 +143,7 @@ impl Runtime {
                     is_done: false,
                 });
                 engine.redirect(pe);
-                if !engine.wire.glance(pe) {
-                    return Ok(true);
-                }
-                engine
-                    .progress(Some(pe))
-                    .inspect_err(|_| engine.cancel(pe, tag))?;
-                if engine.posted.pop_if(|posted| posted.is_done).is_none() {
-                    return Ok(true);
-                }
-                engine.prologue.record(Some(pe), tag, buffer);
-                engine.hand_over();
+                return Ok(true);
             }
             Ok(false)
         })?;

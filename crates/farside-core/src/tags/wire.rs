@@ -4,12 +4,13 @@
 //! ends, so that none outlasts either.
 
 use super::arrivals::{self, HANDLER};
+use super::short::ShortHead;
 use super::{bed_at, doors};
 use crate::error::{Error, Result};
 use crate::link::{self, Impatient};
 use crate::runtime::Runtime;
 use farside_net::Sending;
-use farside_proto::tags::{Packet, Remainder};
+use farside_proto::tags::{Packet, Remainder, Shape, Tag};
 use farside_sys::streams::Ring;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -48,6 +49,31 @@ pub(super) struct Frame<'a> {
     pub opening: Option<(Packet, usize)>,
     pub is_voucher: bool,
     pub payload: &'a [u8],
+}
+
+impl<'a> Frame<'a> {
+    /// Also gives the lives of its ends.
+    #[inline(always)]
+    fn parse(pe: u32, bytes: &'a [u8]) -> postcard::Result<([u32; 2], Self)> {
+        let (lives, opening, is_voucher, payload) = match ShortHead::parse(bytes) {
+            Some((lives, tag, data)) => {
+                (lives, Some((Packet::Message(tag), data.len())), false, data)
+            }
+            None => {
+                let (head, payload): (Head<Packet>, _) = postcard::take_from_bytes(bytes)?;
+                (head.lives, head.opening, head.is_voucher, payload)
+            }
+        };
+        Ok((
+            lives,
+            Self {
+                pe,
+                opening,
+                is_voucher,
+                payload,
+            },
+        ))
+    }
 }
 
 /// Where the payload of a packet is.
@@ -112,8 +138,50 @@ impl Wire {
     }
 
     /// A [carrier](farside_proto::tags::Carrier).
-    #[inline]
-    pub fn carry(&mut self, pe: u32, mut rest: Remainder, source: Source) -> Option<usize> {
+    #[inline(always)]
+    pub fn carry(&mut self, pe: u32, rest: Remainder, source: Source) -> Option<usize> {
+        let Shape {
+            offset,
+            bytes,
+            count,
+            ..
+        } = rest.shape;
+        if let (Some(Packet::Message(tag)), 1) = (rest.packet, count)
+            && self.write_short(pe, tag, &rest.block[offset..][..bytes]) == Some(true)
+        {
+            return Some(bytes);
+        }
+        self.carry_in_frames(pe, rest, source)
+    }
+
+    #[inline(always)]
+    fn short_head(&self, ends: [u32; 2], tag: &Tag) -> Option<ShortHead> {
+        ShortHead::new(ends.map(|pe| self.lives[pe as usize]), tag)
+    }
+
+    /// Sends the message if it fits one frame, and there is room for that now.
+    #[inline(always)]
+    fn write_short(&mut self, pe: u32, tag: &Tag, data: &[u8]) -> Option<bool> {
+        let head = self.short_head([self.runtime.process.pe, pe], tag)?;
+        let (head, len) = (head.bytes(), head.bytes().len() + data.len());
+        let Some(seat) = self.seats[pe as usize] else {
+            let network = &link::current()?.network;
+            let send = || network.send_active_now(pe as usize, HANDLER, &[head, data], &Impatient);
+            return Some(len <= network.max_active_len() && send().is_ok());
+        };
+        let ring = self.writers[seat as usize].as_mut()?;
+        let is_sent = len <= ring.frame_limit()
+            && ring.write(len, |room| {
+                // The reader is watching the first line, so that comes last.
+                room[head.len()..].copy_from_slice(data);
+                room[..head.len()].copy_from_slice(head);
+            });
+        bed_at(&doors().0[seat as usize]).wake();
+        Some(is_sent)
+    }
+
+    #[inline(never)]
+    fn carry_in_frames(&mut self, pe: u32, mut rest: Remainder, source: Source) -> Option<usize> {
         let (seat, total) = (self.seats[pe as usize], rest.shape.total());
         if let Some(packet) = rest.packet {
             self.urgencies[pe as usize] = !matches!(packet, Packet::Message(_));
@@ -182,25 +250,29 @@ impl Wire {
             || self.readers.iter().any(|(.., ring)| ring.has_frame())
     }
 
-    /// Watches the ring from `pe` for a moment, which is cheaper than the wait loop. Says whether
-    /// it has a frame.
-    #[inline]
-    pub fn glance(&self, pe: u32) -> bool {
-        let Some((.., ring)) = self.readers.iter().find(|reader| reader.0 == pe) else {
+    /// Watches the ring from `pe` for a moment, which is cheaper than the wait loop. If the next
+    /// frame is the whole of this message, it fills `buffer`.
+    #[inline(always)]
+    pub fn read_short(&mut self, pe: u32, tag: &Tag, buffer: &mut [u8]) -> bool {
+        let head = self.short_head([pe, self.runtime.process.pe], tag);
+        let reader = self.readers.iter_mut().find(|reader| reader.0 == pe);
+        let (Some(head), Some((_, seat, ring))) = (&head, reader) else {
             return false;
         };
-        let glances = if self.runtime.waiter.pace.crowded {
-            0
-        } else {
-            GLANCES
-        };
-        for _ in 0..glances {
-            if ring.has_frame() {
-                return true;
-            }
-            std::hint::spin_loop();
+        if !self.runtime.waiter.pace.crowded {
+            (0..GLANCES)
+                .take_while(|_| !ring.has_frame())
+                .for_each(|_| std::hint::spin_loop());
         }
-        false
+        let is_taken = ring.read(|frame| {
+            let data = frame.strip_prefix(head.bytes());
+            let data = data.filter(|data| data.len() == buffer.len());
+            data.map(|data| buffer.copy_from_slice(data)).is_some()
+        });
+        if is_taken && ring.must_wake_writer() {
+            doors().0[*seat as usize].ring();
+        }
+        is_taken
     }
 
     #[inline(always)]
@@ -322,23 +394,9 @@ impl Wire {
         let (lives, me) = (&self.lives, self.runtime.process.pe as usize);
         // Gives `None` for a frame of a life that this PE has yet to hear of.
         let mut open = |pe: u32, bytes: &[u8]| {
-            let (
-                Head {
-                    lives: ends,
-                    opening,
-                    is_voucher,
-                    ..
-                },
-                payload,
-            ) = match postcard::take_from_bytes(bytes) {
+            let (ends, frame) = match Frame::parse(pe, bytes) {
                 Ok(parts) => parts,
                 Err(cause) => return Some(Err(Error::damaged(cause))),
-            };
-            let frame = Frame {
-                pe,
-                opening,
-                is_voucher,
-                payload,
             };
             match ends == [lives[pe as usize], lives[me]] {
                 true => Some(take(frame)),

@@ -5,6 +5,7 @@ use serde_bytes::Bytes;
 use std::fmt;
 
 pub const NAME_BYTES: usize = 40;
+pub const TAG_WORDS: usize = 3 + NAME_BYTES / 8;
 
 /// Starts the names of the library's own tags. No name of a program's has anything after a null.
 const COLLECTIVE: [u8; 2] = [0, 1];
@@ -28,6 +29,42 @@ impl Tag {
             .iter_mut()
             .zip(bytes)
             .for_each(|(to, it)| *to = *it);
+        tag
+    }
+
+    /// The same as `new`, a word at a time.
+    #[inline(always)]
+    pub fn of_field(field: &[u8; NAME_BYTES], index: [i64; 3]) -> Self {
+        const ONES: u64 = u64::MAX / 0xff;
+        let mut name = [0; NAME_BYTES];
+        for (to, &from) in name.as_chunks_mut().0.iter_mut().zip(field.as_chunks().0) {
+            let word = u64::from_le_bytes(from);
+            // Its lowest bit is the top one of the first null.
+            let nulls = word.wrapping_sub(ONES) & !word & (ONES << 7);
+            *to = (word & nulls.wrapping_sub(1) & !nulls).to_le_bytes();
+            if nulls != 0 {
+                break;
+            }
+        }
+        Self { index, name }
+    }
+
+    /// Also gives how many to keep: the rest are zero.
+    #[inline(always)]
+    pub fn to_words(&self) -> ([u64; TAG_WORDS], usize) {
+        let mut words = [0; TAG_WORDS];
+        words[..3].copy_from_slice(&self.index.map(|index| index as u64));
+        (words[3..].iter_mut().zip(self.words())).for_each(|(to, word)| *to = word);
+        (
+            words,
+            3 + self.words().take_while(|&word| word != 0).count(),
+        )
+    }
+
+    #[inline]
+    pub fn from_words([i, j, k, words @ ..]: [u64; TAG_WORDS]) -> Self {
+        let mut tag = Self::new(&[], [i, j, k].map(|index| index as i64));
+        (tag.name).copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
         tag
     }
 
@@ -102,5 +139,25 @@ impl fmt::Display for Tag {
 impl fmt::Debug for Tag {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_follows_the_null_in_a_field_does_not_count() {
+        for end in 0..=NAME_BYTES {
+            for [inside, after] in [[1, 1], [0x80, 0xff], [0xff, 0x80], [b'a', 0], [0x7f, 1]] {
+                let field = std::array::from_fn(|at| match at.cmp(&end) {
+                    std::cmp::Ordering::Less => inside,
+                    std::cmp::Ordering::Equal => 0,
+                    std::cmp::Ordering::Greater => after,
+                });
+                let index = [1, -2, 3];
+                assert!(Tag::of_field(&field, index) == Tag::new(&field[..end], index));
+            }
+        }
     }
 }
