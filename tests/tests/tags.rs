@@ -146,9 +146,9 @@ fn campaign(layout: &[&str], kills: u64) {
         state = state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
         (state >> 33) % limit
     };
-    // The pauses make each run outlast its kills.
+    // The pauses make each run outlast its kills. A checkpoint of `ghosts` is long enough for RDMA.
     for (name, arguments) in [
-        ("ghosts", ["300", "48", "1500"]),
+        ("ghosts", ["300", "128", "1500"]),
         ("blocks", ["9", "8", "50000"]),
     ] {
         let example = Build::new(root().join(format!("examples/{name}.c"))).compile();

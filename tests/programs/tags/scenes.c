@@ -182,18 +182,30 @@ static void long_data(void) {
     }
 }
 
-/* A job that uses no tags has no thread for them. */
-static void unused(void) {
-    shmem_barrier_all();
+static int has_tags_thread(void) {
+    int has = 0;
     DIR *tasks = opendir("/proc/self/task");
     for (struct dirent *task; (task = readdir(tasks));) {
-        char path[300], name[32] = "";
+        char path[300], name[32];
         snprintf(path, sizeof path, "/proc/self/task/%s/comm", task->d_name);
         FILE *file = fopen(path, "r");
-        CHECK(!file || (fgets(name, sizeof name, file) && !fclose(file)));
-        CHECK(strcmp(name, "farside/tags\n"));
+        if (file) {
+            has |= fgets(name, sizeof name, file) && !strcmp(name, "farside/tags\n");
+            fclose(file);
+        }
     }
     closedir(tasks);
+    return has;
+}
+
+/* A job has no thread for tags until it uses them. */
+static void unused(void) {
+    shmem_barrier_all();
+    CHECK(!has_tags_thread());
+    shmem_barrier_all();
+    shmemx_send(TAG("first", 0), NULL, 0, next);
+    while (!has_tags_thread())
+        usleep(1000);
 }
 
 /* Neighbours die together, one dies again while it repeats itself, and one dies at the end. */
@@ -355,12 +367,15 @@ static void memory(void) {
 }
 
 static void resilient(void *step) {
+    static char out[200000], in[200000];
     for (long *n = step, got; *n < 30;) {
+        shmemx_send(TAG("long", *n), memset(out, *n, sizeof out), sizeof out, next);
         shmemx_send(TAG("step", *n), n, sizeof *n, next);
         if (*n == 17)
             die_once(1, 1);
         shmemx_recv(TAG("step", *n), &got, sizeof got, before);
-        CHECK(got == *n);
+        shmemx_recv(TAG("long", *n), in, sizeof in, before);
+        CHECK(got == *n && !memcmp(in, out, sizeof in));
         if (++*n % 10 == 0)
             shmemx_checkpoint();
     }
