@@ -435,7 +435,8 @@ mod tests {
         first
             .publish(&Tag::new(b"saved", [0; 3]), b"value")
             .unwrap();
-        let saved = mem::take(&mut first.durable);
+        let saved = postcard::to_stdvec(first.checkpoint().0).unwrap();
+        let saved = postcard::from_bytes(&saved).unwrap();
 
         let (mut second, mut copies) = (Exchange::replacement(0, 2), Vec::new());
         second.post_with(1, Packet::Recalled, b"a neighbour's checkpoint".to_vec());
