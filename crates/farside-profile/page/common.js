@@ -51,13 +51,13 @@ function expand(runs, numbers) {
   return numbers;
 }
 
-function scaled(value, step, units) {
+function scaled(value, step, units, digits = 3) {
   let index = 0;
   for (; value >= step && index < units.length - 1; index++) value /= step;
-  return `${value >= 1000 ? Math.round(value) : Number(value.toPrecision(3))}${units[index]}`;
+  return `${value >= 1000 ? Math.round(value) : Number(value.toPrecision(digits))}${units[index]}`;
 }
 
-const showTime = (time) => (time ? scaled(time, 1000, [" ns", " µs", " ms", " s"]) : "0");
+const showTime = (time, digits) => (time ? scaled(time, 1000, [" ns", " µs", " ms", " s"], digits) : "0");
 const showBytes = (bytes) => scaled(bytes, 1024, [" B", " KiB", " MiB", " GiB", " TiB", " PiB"]);
 const showCount = (count) => Math.round(count).toLocaleString("en-US");
 const showShare = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;

@@ -8,7 +8,15 @@ function showTimeline() {
   const COLOURS = [...ACTIVITY_COLOURS, COMPUTING];
   const layers = job.timeline.map((runs) => expand(runs, new Uint8Array(ROWS * job.bins)));
   const [canvas, reset] = [byId("timeline"), byId("timeline-reset")];
-  const duration = job.bins * job.binWidth;
+  // Start-up, or a part with profiling off, could otherwise take most of the width.
+  const isEventful = (bin) =>
+    job.incidents.some(({ at }) => Math.floor(at / job.binWidth) === bin) ||
+    range(ROWS).some((row) => layers.at(-1)[row * job.bins + bin]);
+  const [firstBin, lastBin] = [range(job.bins).findIndex(isEventful), range(job.bins).findLastIndex(isEventful)];
+  const shown = firstBin < 0 ? range(job.bins) : range(lastBin + 1).slice(firstBin);
+  const [start, duration] = [shown[0] * job.binWidth, shown.length * job.binWidth];
+  // With enough digits to tell neighbouring ticks apart.
+  const showInstant = (time) => showTime(time, 5);
   let view = { first: 0, end: ROWS };
   let layout;
 
@@ -32,8 +40,8 @@ function showTimeline() {
   }
 
   function stack(context, first, end, top, height) {
-    const bins = range(job.bins).map((bin) => shares(first, end, bin));
-    paint(context, [LEFT, top, layout.width, height], job.bins, height, (y, bin) => {
+    const bins = shown.map((bin) => shares(first, end, bin));
+    paint(context, [LEFT, top, layout.width, height], shown.length, height, (y, bin) => {
       let floor = 1 + y - height;
       return mix(bins[bin].map((share) => {
         const [low, high] = [floor, (floor += share * height)];
@@ -42,7 +50,7 @@ function showTimeline() {
     });
   }
 
-  const xOf = (time) => LEFT + (layout.width * time) / duration;
+  const xOf = (time) => LEFT + (layout.width * (time - start)) / duration;
   const yOf = (row) => layout.top + (layout.lane * (row - view.first)) / layout.each;
   const laneRows = (lane) => [lane, lane + 1].map((at) => Math.min(view.end, view.first + at * layout.each));
 
@@ -58,14 +66,14 @@ function showTimeline() {
     if (lanes <= MOST_STACKED) {
       range(lanes).forEach((at) => stack(context, ...laneRows(at), top + at * lane, lane - 2));
     } else {
-      paint(context, [LEFT, top, layout.width, lanes * lane], job.bins, lanes, (at, bin) => mix(shares(...laneRows(at), bin)));
+      paint(context, [LEFT, top, layout.width, lanes * lane], shown.length, lanes, (at, column) => mix(shares(...laneRows(at), shown[column])));
     }
     for (const row of labelledRows(view.first, view.end, lane / each, lanes <= MOST_STACKED ? 12 : 30)) {
       label(context, `PE ${row * job.pesPerRow}`, LEFT - 6, yOf(row + 0.5), "right");
     }
     const step = roundStep((duration * 90) / layout.width);
-    for (let time = 0; xOf(time) < LEFT + layout.width - 20; time += step) {
-      label(context, showTime(time), xOf(time), layout.bottom + 12, "center");
+    for (let time = Math.ceil(start / step) * step; xOf(time) < LEFT + layout.width - 20; time += step) {
+      label(context, showInstant(time), xOf(time), layout.bottom + 12, "center");
       context.fillRect(xOf(time), layout.bottom, 1, 4);
     }
     job.incidents.forEach((incident) => mark(context, incident));
@@ -96,11 +104,11 @@ function showTimeline() {
   }
 
   explain(canvas, (x, y) => {
-    const [rows, bin] = [rowsAt(y), Math.floor(((x - LEFT) / layout.width) * job.bins)];
-    if (!rows || bin < 0 || bin >= job.bins) return null;
+    const [rows, bin] = [rowsAt(y), shown[Math.floor(((x - LEFT) / layout.width) * shown.length)]];
+    if (!rows || bin === undefined) return null;
     const parts = shares(...rows, bin).flatMap((share, index) => (share ? `${NAMES[index]} ${showShare(share, 1)}` : []));
     const near = job.incidents.filter(({ at }) => Math.abs(xOf(at) - x) < 6).slice(0, 4);
-    const heading = `${named(...rows)} at ${showTime(bin * job.binWidth)}`;
+    const heading = `${named(...rows)} at ${showInstant(bin * job.binWidth)}`;
     return [heading, ...(parts.length ? parts : ["not profiled"]), ...near.map(({ text }) => text)].join("\n");
   });
   canvas.addEventListener("click", ({ offsetY }) => {

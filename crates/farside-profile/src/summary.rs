@@ -45,7 +45,9 @@ impl Report {
                 count(profile.recoveries, "recovery", "recoveries")
             );
         }
-        if !sites.is_empty() && sites.iter().all(|site| site.line.is_none()) {
+        if sites.is_empty() {
+            text += "  no OpenSHMEM call was seen, and GASNet's calls are not profiled\n";
+        } else if sites.iter().all(|site| site.line.is_none()) {
             text += "  for source lines, compile with -g\n";
         }
         text
