@@ -14,6 +14,7 @@ mod recovery;
 mod routines;
 mod rust;
 mod tags;
+mod tools;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
@@ -33,6 +34,7 @@ const SECTIONS: &[Section] = &[
     recovery::SECTION,
     checkpoint::SECTION,
     tags::SECTION,
+    tools::SECTION,
 ];
 
 struct Section {
