@@ -3,8 +3,6 @@
 //! Under a tool the inline table stays empty and [`lifecycle`](crate::lifecycle) takes its slow path,
 //! which notes where each call comes from. Without one, an operation pays for one test of a flag.
 
-#![allow(dead_code)]
-
 mod event;
 mod site;
 
