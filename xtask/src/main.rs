@@ -1,5 +1,6 @@
 //! `cargo xtask`: tests, lints, generation, benchmarks and packages.
 
+mod abi;
 mod bench;
 mod dist;
 mod generate;
@@ -30,6 +31,12 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Check that the C ABI and the Rust API have only grown
+    Abi {
+        /// Add what is new to the baselines
+        #[arg(long)]
+        extend: bool,
+    },
     /// Compare speed with Open MPI and the hardware's floor, and measure memory
     Bench(bench::Options),
     /// Build a wheel and a Debian package
@@ -41,6 +48,7 @@ fn main() -> ExitCode {
         Task::Test { arguments } => test::run(&arguments),
         Task::Lint => lint::run().map(|()| ExitCode::SUCCESS),
         Task::Generate { check } => generate::run(check).map(|()| ExitCode::SUCCESS),
+        Task::Abi { extend } => abi::run(extend).map(|()| ExitCode::SUCCESS),
         Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Dist(options) => dist::run(&options).map(|()| ExitCode::SUCCESS),
     };
