@@ -4,6 +4,7 @@ mod abi;
 mod bench;
 mod dist;
 mod generate;
+mod instructions;
 mod lint;
 mod packages;
 mod process;
@@ -37,6 +38,12 @@ enum Task {
         #[arg(long)]
         extend: bool,
     },
+    /// Count the instructions of the fast paths, and compare them with their budgets
+    Instructions {
+        /// Set the budgets from the counts
+        #[arg(long)]
+        update: bool,
+    },
     /// Compare speed with Open MPI and the hardware's floor, and measure memory
     Bench(bench::Options),
     /// Build a wheel and a Debian package
@@ -49,6 +56,7 @@ fn main() -> ExitCode {
         Task::Lint => lint::run().map(|()| ExitCode::SUCCESS),
         Task::Generate { check } => generate::run(check).map(|()| ExitCode::SUCCESS),
         Task::Abi { extend } => abi::run(extend).map(|()| ExitCode::SUCCESS),
+        Task::Instructions { update } => instructions::run(update).map(|()| ExitCode::SUCCESS),
         Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Dist(options) => dist::run(&options).map(|()| ExitCode::SUCCESS),
     };
