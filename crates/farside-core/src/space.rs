@@ -345,10 +345,17 @@ impl Space {
     /// While it is isolated, a replacement reads its neighbours, but keeps its writes to itself.
     /// That covers even stores through `shmem_ptr`.
     pub fn set_isolated(&self, process: &Process, isolated: bool) -> Result<()> {
+        let action = match isolated {
+            true => {
+                "map the node's heaps privately, which counts against ulimit -d (a smaller \
+                 SHMEM_SYMMETRIC_SIZE needs less)"
+            }
+            false => "map the node's memory",
+        };
         for (window, offset) in self.windows.iter().zip([layout::HEAPS, layout::GLOBALS]) {
             // SAFETY: under a supervisor, the windows map the node's file from these offsets.
             unsafe { window.map_again(process.node.memory(), offset, isolated) }
-                .map_err(Error::system("map the node's memory"))?;
+                .map_err(Error::system(action))?;
         }
         Ok(())
     }

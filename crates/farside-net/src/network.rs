@@ -401,6 +401,9 @@ impl Network {
             let _ = helper.join();
         }
         self.lock().shut();
+        // After a crash the network itself is kept, for the threads that are still in it.
+        self.shared.sleepers_bell.close();
+        self.shared.helper_bell.close();
     }
 
     #[inline(always)]

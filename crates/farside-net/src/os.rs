@@ -8,10 +8,11 @@ use std::mem::MaybeUninit;
 use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::ptr::{null, null_mut};
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 /// Ends other threads' sleep, until it is silenced.
-pub(crate) struct Bell(OwnedFd);
+pub(crate) struct Bell(RwLock<Option<Arc<OwnedFd>>>);
 
 /// What ended a sleep.
 pub(crate) struct Waking {
@@ -23,23 +24,42 @@ impl Bell {
     pub fn new() -> Result<Self> {
         let flags = EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK;
         eventfd(0, flags)
-            .map(Self)
+            .map(|fd| Self(RwLock::new(Some(Arc::new(fd)))))
             .map_err(|error| Error::system("eventfd", error))
+    }
+
+    fn fd(&self) -> Option<Arc<OwnedFd>> {
+        let fd = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        fd.clone()
+    }
+
+    /// Rings for good, and frees the descriptor once no thread sleeps on it.
+    pub fn close(&self) {
+        self.ring();
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = None;
     }
 
     pub fn ring(&self) {
         // It fails only if it is ringing already.
-        let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
+        let _ = self
+            .fd()
+            .map(|fd| rustix::io::write(fd, &1u64.to_ne_bytes()));
     }
 
     pub fn silence(&self) {
         // It fails only if it is silent already.
-        let _ = rustix::io::read(&self.0, &mut [0; 8]);
+        let _ = self.fd().map(|fd| rustix::io::read(fd, &mut [0; 8]));
     }
 
     /// Sleeps until the bell rings, `other` is readable, a signal arrives or the time is up.
     pub fn sleep(&self, other: Option<RawFd>, limit: Duration) -> Waking {
-        let mut fds = [self.0.as_raw_fd(), other.unwrap_or(-1)].map(|fd| libc::pollfd {
+        let Some(own) = self.fd() else {
+            return Waking {
+                rang: true,
+                readable: false,
+            };
+        };
+        let mut fds = [own.as_raw_fd(), other.unwrap_or(-1)].map(|fd| libc::pollfd {
             fd,
             events: libc::POLLIN,
             revents: 0,

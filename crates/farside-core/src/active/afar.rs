@@ -101,7 +101,8 @@ pub(crate) fn attach(network: &Network, pes: u32) {
             });
         });
     }
-    *locked(&NEWEST) = Some(afar);
+    let previous = locked(&NEWEST).replace(afar);
+    previous.inspect(|previous| previous.free_queues());
 }
 
 pub(super) fn newest() -> Option<Arc<Afar>> {
@@ -137,6 +138,16 @@ impl Reply for ReplyStream<'_> {
 }
 
 impl Afar {
+    /// Once its network is shut and its post suspended. The rest is kept with that post.
+    fn free_queues(&self) {
+        let peers = self.peers.get().into_iter().flatten();
+        for stream in peers.flat_map(|peer| &peer.streams) {
+            locked(&stream.outgoing).queue = Queue::default();
+            *locked(&stream.arrived) = Queue::default();
+            locked(&stream.incoming).queue = Queue::default();
+        }
+    }
+
     #[inline]
     fn peer(&self, pe: u32) -> &Peer {
         let all = || (0..self.pes).map(|_| Peer::default()).collect();

@@ -10,11 +10,14 @@ use super::record::{Message, Queue};
 use super::ring::{self, Receiver, Ring, Sender};
 use super::{Answer, Reply};
 use crate::error::{Error, Result};
+use crate::lifecycle::locked;
 use crate::process::Process;
 use crate::wait::Bed;
 use farside_sys::biased::Biased;
 use farside_sys::job::layout;
 use farside_sys::mapping::{Mapping, page_size};
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
@@ -113,7 +116,7 @@ struct Inlet {
 pub(super) struct Desk(Box<[(Outlet, [Queue; 2])]>);
 
 pub(super) struct Rings {
-    mapping: Mapping,
+    mapping: &'static Mapping,
     /// This PE's part of the mapping.
     part: std::ops::Range<usize>,
     door: &'static Door,
@@ -146,19 +149,26 @@ impl Geometry {
     }
 }
 
+/// Eras take turns with the arenas, and so with these mappings, which last for good.
+fn mapping_of(process: &Process, era: u32, len: usize) -> Result<&'static Mapping> {
+    static BY_OFFSET: Mutex<BTreeMap<u64, &Mapping>> = Mutex::new(BTreeMap::new());
+    let offset = layout::arena(era).end - ROOM as u64;
+    Ok(match locked(&BY_OFFSET).entry(offset) {
+        Entry::Occupied(known) => *known.get(),
+        Entry::Vacant(place) => {
+            let mapping = Mapping::shared(process.node.memory(), offset, len, 0)
+                .map_err(Error::system("map memory for active messages"))?;
+            *place.insert(Box::leak(Box::new(mapping)))
+        }
+    })
+}
+
 impl Rings {
     /// Maps an era's rings, once. The result must never be dropped.
     pub fn map(process: &Process, era: u32) -> Result<(Self, Desk)> {
         let (seats, me) = (process.node.seats(), process.index as usize);
         let geometry = Geometry::new(seats.len());
-        let offset = layout::arena(era).end - ROOM as u64;
-        let mapping = Mapping::shared(
-            process.node.memory(),
-            offset,
-            seats.len() * geometry.part,
-            0,
-        )
-        .map_err(Error::system("map memory for active messages"))?;
+        let mapping = mapping_of(process, era, seats.len() * geometry.part)?;
         let part = |seat: usize| mapping.start() + seat * geometry.part;
         // SAFETY: here and below, the geometry has room for these atomics, which start as zeros.
         let door = |seat| unsafe { &*(part(seat) as *const Door) };

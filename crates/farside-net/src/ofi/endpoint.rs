@@ -651,6 +651,7 @@ impl Endpoint {
         self.wait_set.close();
         self.domain.close();
         self.fabric.close();
+        self.contexts = Vec::new();
     }
 }
 
