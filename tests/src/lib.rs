@@ -25,6 +25,7 @@ mod job;
 pub mod network;
 mod outcome;
 mod running;
+pub mod soak;
 pub mod tools;
 
 pub use build::{Build, Compiler, Program, program, source};

@@ -14,6 +14,7 @@ mod test;
 use clap::Parser;
 use std::ffi::OsString;
 use std::process::ExitCode;
+use std::time::Duration;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -44,6 +45,14 @@ enum Task {
         #[arg(long)]
         update: bool,
     },
+    /// Run a long job with kills, and fail if it hangs, errs or grows
+    Soak {
+        #[arg(long, default_value_t = 20)]
+        minutes: u32,
+        /// Chooses the kills
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+    },
     /// Compare speed with Open MPI and the hardware's floor, and measure memory
     Bench(bench::Options),
     /// Build a wheel and a Debian package
@@ -57,6 +66,11 @@ fn main() -> ExitCode {
         Task::Generate { check } => generate::run(check).map(|()| ExitCode::SUCCESS),
         Task::Abi { extend } => abi::run(extend).map(|()| ExitCode::SUCCESS),
         Task::Instructions { update } => instructions::run(update).map(|()| ExitCode::SUCCESS),
+        Task::Soak { minutes, seed } => {
+            let duration = Duration::from_secs(60) * minutes;
+            println!("{}", farside_tests::soak::run(duration, seed));
+            Ok(ExitCode::SUCCESS)
+        }
         Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Dist(options) => dist::run(&options).map(|()| ExitCode::SUCCESS),
     };
