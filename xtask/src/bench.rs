@@ -1,9 +1,11 @@
 //! `cargo xtask bench`. A section is a module with a `SECTION`, listed in [`SECTIONS`].
 
 mod implementation;
+mod plot;
 mod table;
 mod timings;
 
+mod apps;
 mod apsp;
 mod checkpoint;
 mod gasnet;
@@ -13,6 +15,8 @@ mod overlap;
 mod recovery;
 mod routines;
 mod rust;
+mod scale;
+mod sweep;
 mod tags;
 mod tools;
 
@@ -25,6 +29,11 @@ const SECTIONS: &[Section] = &[
     routines::NODE,
     routines::CROWDED,
     routines::NETWORK,
+    apps::NODE,
+    apps::NETWORK,
+    sweep::NODE,
+    sweep::NETWORK,
+    scale::SECTION,
     gasnet::SECTION,
     memory::SECTION,
     groups::SECTION,
@@ -65,9 +74,21 @@ pub struct Options {
     /// Run only these rows
     #[arg(long, value_name = "ROW", num_args = 1.., requires = "section")]
     rows: Vec<String>,
+
+    /// How many PEs the applications, the sweeps and the section scale use
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(2..))]
+    pes: Option<u16>,
+
+    /// Where the sweeps' plots go [default: in the target directory]
+    #[arg(long, value_name = "DIR")]
+    plots: Option<PathBuf>,
 }
 
 impl Options {
+    fn pes(&self) -> Option<usize> {
+        self.pes.map(usize::from)
+    }
+
     fn wants(&self, row: &str) -> bool {
         self.rows.is_empty() || self.rows.iter().any(|wanted| wanted == row)
     }

@@ -9,6 +9,27 @@ use std::process::Stdio;
 
 const TIME_LIMIT_SECONDS: &str = "300";
 
+/// What lies between the PEs of a comparison.
+#[derive(Clone, Copy)]
+pub enum Setting {
+    Node,
+    /// TCP on loopback, between every two PEs.
+    Network,
+}
+
+impl Setting {
+    /// Farside, and then the peers that can run so.
+    pub fn implementations(self, pes: usize, options: &Options) -> Result<Vec<Implementation>> {
+        let (flags, peers): (&[&str], &[&str]) = match self {
+            Self::Node => (&[], &["openmpi4", "openmpi5"]),
+            Self::Network => (&["--virtual-nodes", &pes.to_string()], &["openmpi5-tcp"]),
+        };
+        let farside = Ok(Implementation::farside(flags));
+        let peers = peers.iter().map(|peer| Implementation::peer(peer, options));
+        [farside].into_iter().chain(peers).collect()
+    }
+}
+
 /// A compiler, and a launcher that takes `-n N PROGRAM`.
 pub struct Implementation {
     pub name: String,

@@ -4,7 +4,7 @@ use super::table::{Goal, Table};
 use super::{Options, Section};
 use crate::process::{self, command};
 use anyhow::{Context, Result};
-use farside_tests::{Job, scratch};
+use farside_tests::{Job, TempDir, scratch};
 use std::fs;
 
 pub const SECTION: Section = Section {
@@ -14,49 +14,67 @@ pub const SECTION: Section = Section {
 };
 
 const PES: usize = 64;
-const GOAL_KIB: f64 = 2048.0;
+pub const GOAL_KIB: f64 = 2048.0;
 
 /// KiB for each PE.
-struct Usage {
+pub struct Usage {
     /// The proportional set size, which divides a shared page among those who map it.
     resident: f64,
     page_tables: f64,
 }
 
-fn measure(_: &Options) -> Result<bool> {
-    let folder = scratch();
-    let (plain, linked) = (folder.path().join("plain"), folder.path().join("linked"));
-    let flags = ["-O2", "bench/memory.c", "-o"];
-    process::run(command("cc").args(flags).arg(&plain).arg("-DPLAIN"))?;
-    process::run(
-        command(farside_tests::command("oshcc"))
-            .args(flags)
-            .arg(&linked),
-    )?;
+impl Usage {
+    pub fn total(&self) -> f64 {
+        self.resident + self.page_tables
+    }
+}
 
-    let base = usage(&Job::new(plain, PES))?;
-    let job = Job::new(linked, PES);
+/// `bench/memory.c`, built with the library and without.
+pub struct Gauge(TempDir);
+
+impl Gauge {
+    pub fn new() -> Result<Self> {
+        let folder = scratch();
+        let [plain, linked] = ["plain", "linked"].map(|name| folder.path().join(name));
+        let flags = ["-O2", "bench/memory.c", "-o"];
+        process::run(command("cc").args(flags).arg(plain).arg("-DPLAIN"))?;
+        let oshcc = farside_tests::command("oshcc");
+        process::run(command(oshcc).args(flags).arg(linked))?;
+        Ok(Self(folder))
+    }
+
+    pub fn above_plain(&self, pes: usize, flags: &[&str], arguments: &[&str]) -> Result<Usage> {
+        let of = |program| {
+            let job = Job::new(self.0.path().join(program), pes);
+            usage(&job.flags(flags).args(arguments).timeout(300), pes)
+        };
+        let (base, used) = (of("plain")?, of("linked")?);
+        Ok(Usage {
+            resident: used.resident - base.resident,
+            page_tables: used.page_tables - base.page_tables,
+        })
+    }
+}
+
+fn measure(_: &Options) -> Result<bool> {
+    let gauge = Gauge::new()?;
     let title = format!("KiB a PE above plain C, {PES} PEs");
     let mut table = Table::new(&title, &["resident", "page tables", "total"]);
-    for (name, job) in [
-        ("after collectives and a lock", job.clone()),
-        ("after writing to every PE too", job.arg("everyone")),
+    for (name, arguments) in [
+        ("after collectives and a lock", &[][..]),
+        ("after writing to every PE too", &["everyone"]),
     ] {
-        let used = usage(&job)?;
-        let (resident, tables) = (
-            used.resident - base.resident,
-            used.page_tables - base.page_tables,
-        );
-        let figures = [resident, tables, resident + tables].map(Some);
+        let used = gauge.above_plain(PES, &[], arguments)?;
+        let figures = [used.resident, used.page_tables, used.total()].map(Some);
         table.row(name, &figures, Goal::AtMost(GOAL_KIB));
     }
     Ok(table.finish())
 }
 
 /// Counts the launcher too, since it holds some of the job's memory.
-fn usage(job: &Job) -> Result<Usage> {
+fn usage(job: &Job, count: usize) -> Result<Usage> {
     let running = job.spawn();
-    let output = running.wait_for_stdout("\n", PES);
+    let output = running.wait_for_stdout("\n", count);
     let launcher = running.pid().to_string();
     let pes = output.lines().filter_map(|line| line.strip_prefix("pid "));
     let (mut resident, mut page_tables) = (0.0, 0.0);
@@ -68,8 +86,8 @@ fn usage(job: &Job) -> Result<Usage> {
     running.signal(farside_tests::Signal::TERM);
     let _ = running.wait();
     Ok(Usage {
-        resident: resident / PES as f64,
-        page_tables: page_tables / PES as f64,
+        resident: resident / count as f64,
+        page_tables: page_tables / count as f64,
     })
 }
 

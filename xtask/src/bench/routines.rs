@@ -1,38 +1,36 @@
 //! `bench/shmem_bench.c` beside Open MPI, with the goals of `bench/goals.toml`.
 
-use super::implementation::Implementation;
+use super::implementation::{Implementation, Setting};
 use super::table::{Goal, Table};
-use super::timings::{Contender, interleave};
+use super::timings::{Contender, Timings, interleave};
 use super::{Options, Section};
+use crate::packages;
 use crate::process::{self, command};
 use anyhow::{Context, Result};
 use farside_tests::root;
+use farside_tests::tools::LIBFABRIC_HEADERS;
 use std::fs;
 use std::time::Instant;
 
-const NODE_PEERS: &[&str] = &["openmpi4", "openmpi5"];
 /// The row that times an empty job.
 const START: &str = "start";
 
 pub const NODE: Section = Section {
     name: "node",
     about: "Two PEs, each with its own core",
-    measure: |options| compare("node", &[], NODE_PEERS, options),
+    measure: |options| compare("node", Setting::Node, options),
 };
 
 pub const CROWDED: Section = Section {
     name: "crowded",
     about: "Eight PEs",
-    measure: |options| compare("crowded", &[], NODE_PEERS, options),
+    measure: |options| compare("crowded", Setting::Node, options),
 };
 
 pub const NETWORK: Section = Section {
     name: "network",
     about: "Two PEs on two virtual nodes, over TCP",
-    measure: |options| {
-        let flags = ["--virtual-nodes", "2"];
-        compare("network", &flags, &["openmpi5-tcp"], options)
-    },
+    measure: |options| compare("network", Setting::Network, options),
 };
 
 struct Goals {
@@ -67,34 +65,26 @@ impl Goals {
     }
 }
 
-fn compare(section: &str, flags: &[&str], peers: &[&str], options: &Options) -> Result<bool> {
+fn compare(section: &str, setting: Setting, options: &Options) -> Result<bool> {
     let goals = Goals::read(section)?;
     let with_goals = goals.speed_ups.iter().map(|(row, _)| row);
     let without = (options.rows.iter()).filter(|row| matches!(goals.of(row), Goal::None));
     let rows = with_goals.filter(|row| options.wants(row)).chain(without);
     let rows: Vec<_> = rows.map(String::as_str).collect();
 
-    let mut implementations = vec![Implementation::farside(flags)];
-    for peer in peers {
-        implementations.push(Implementation::peer(peer, options)?);
-    }
+    let implementations = setting.implementations(goals.pes, options)?;
     let mut contenders = Vec::new();
     for implementation in &implementations {
         contenders.push(contender(implementation, goals.pes, &rows)?);
     }
-    if goals.floor.is_some() {
-        let limit = implementations[0].compile("bench/hardware_limit.c", &[])?;
-        let run = move || process::output(&mut command(&limit));
-        contenders.push(Contender::new("floor", run));
-    }
+    contenders.extend(floors(&implementations[0], setting, &goals)?);
     let timings = interleave(&contenders, options)?;
-    let (timings, floor) = timings.split_at(implementations.len());
+    let (timings, floors) = timings.split_at(implementations.len());
 
     let mut table = Table::comparing(&format!("ns, {} PEs", goals.pes), timings);
     for &row in &rows {
-        let limit = floor.first().and_then(|floor| floor.median(row));
-        let over_floor = timings[0].median(row).zip(limit);
-        let over_floor = over_floor.map(|(own, limit)| own / limit);
+        let over = |floor: &Timings| Some(timings[0].median(row)? / floor.median(row)?);
+        let over_floor = floors.first().and_then(over);
         let is_at_floor = over_floor.is_some() && over_floor <= goals.floor;
         let goal = if is_at_floor {
             Goal::None
@@ -102,11 +92,38 @@ fn compare(section: &str, flags: &[&str], peers: &[&str], options: &Options) -> 
             goals.of(row)
         };
         table.speed_up(row, timings, goal);
-        if let Some(times) = over_floor {
-            println!("  {times:.2} times the hardware's floor");
+        for floor in floors {
+            if let Some(times) = over(floor) {
+                println!("  {times:.2} times the floor of {}", floor.name);
+            }
         }
     }
     Ok(table.finish())
+}
+
+/// The same work with no runtime. The lowest floor comes first.
+fn floors(
+    compiler: &Implementation,
+    setting: Setting,
+    goals: &Goals,
+) -> Result<Vec<Contender<'static>>> {
+    Ok(match setting {
+        Setting::Node if goals.floor.is_none() => Vec::new(),
+        Setting::Node => {
+            let limit = compiler.compile("bench/hardware_limit.c", &[])?;
+            let run = move || process::output(&mut command(&limit));
+            vec![Contender::new("the hardware", run)]
+        }
+        Setting::Network => {
+            packages::require(&[LIBFABRIC_HEADERS])?;
+            let limit = compiler.compile("bench/network_limit.c", &["-lfabric"])?;
+            let floor = |layer: &'static str| {
+                let limit = limit.clone();
+                Contender::new(layer, move || process::output(command(&limit).arg(layer)))
+            };
+            ["sockets", "libfabric"].map(floor).into()
+        }
+    })
 }
 
 fn contender<'a>(

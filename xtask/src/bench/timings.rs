@@ -34,6 +34,14 @@ impl Timings {
         }
     }
 
+    /// Drops all but each row's shortest time.
+    pub fn keep_best(&mut self) {
+        for samples in self.samples.values_mut() {
+            samples.sort_by(f64::total_cmp);
+            samples.truncate(1);
+        }
+    }
+
     pub fn median(&self, row: &str) -> Option<f64> {
         let mut sorted = self.samples.get(row)?.clone();
         sorted.sort_by(f64::total_cmp);
@@ -67,5 +75,7 @@ mod tests {
         timings.record("put 9\nget 1\nput is slow\nput 1.5\nget 4\nput 2\n");
         let medians = ["put", "get", "lock"].map(|row| timings.median(row));
         assert_eq!(medians, [Some(2.0), Some(2.5), None]);
+        timings.keep_best();
+        assert_eq!(timings.median("put"), Some(1.5));
     }
 }
