@@ -53,6 +53,12 @@ pub struct Reduction {
 /// A member works through its share in pieces that stay in the first-level cache.
 const PIECE: usize = 8 << 10;
 
+/// From this size the arrays outgrow a core's own caches, and are fetched fastest side by side, a few
+/// lines of each in turn. Prefetchers follow only a few members' arrays at once.
+const WORTH_INTERLEAVING: usize = 512 << 10;
+const INTERLEAVED_PIECE: usize = 512;
+const INTERLEAVED_MEMBERS: usize = 4;
+
 #[repr(align(64))]
 struct Scratch(MaybeUninit<[u8; PIECE]>);
 
@@ -148,6 +154,11 @@ impl Runtime {
             let scratch = scratch
                 .each_mut()
                 .map(|scratch| scratch.0.as_mut_ptr().cast::<u8>());
+            let is_few = mailbox.size() as usize <= INTERLEAVED_MEMBERS;
+            if fold == Fold::Total && is_few && bytes >= WORTH_INTERLEAVING {
+                // SAFETY: each member has checked its buffers, and only this one works on the share.
+                return unsafe { arithmetic.serve_interleaved(shown, share, scratch[0]) };
+            }
             for at in share.clone().step_by(PIECE) {
                 // SAFETY: each member has checked its buffers, and only this one works on the piece.
                 unsafe { arithmetic.serve(shown, at, PIECE.min(share.end - at), fold, scratch) };
@@ -204,6 +215,28 @@ impl Arithmetic {
                         self.apply(target, so_far, operand(rank), bytes);
                         so_far = target;
                     }
+                }
+            }
+        }
+    }
+
+    /// Computes the totals of `share` for every member, of whom there are few. The pieces are too
+    /// short to look the arrays up for each.
+    #[inline(never)]
+    unsafe fn serve_interleaved(self, shown: &Shown, share: Range<usize>, partial: *mut u8) {
+        let (size, me) = (shown.mailbox.size(), shown.mailbox.rank());
+        let ranks: [u32; INTERLEAVED_MEMBERS] = std::array::from_fn(|rank| rank as u32 % size);
+        let sources = ranks.map(|rank| shown.source(rank));
+        let dests = ranks.map(|rank| shown.dest((me + rank) % size));
+        for at in share.clone().step_by(INTERLEAVED_PIECE) {
+            let bytes = INTERLEAVED_PIECE.min(share.end - at);
+            let source = |rank: u32| sources[rank as usize].wrapping_add(at);
+            let total = dests[0].wrapping_add(at);
+            // SAFETY: the caller vouches for the share. All sources are read before a dest is written.
+            unsafe {
+                self.fold(total, partial, bytes, size, source);
+                for dest in &dests[1..size as usize] {
+                    copy::bytes(dest.wrapping_add(at), total, bytes);
                 }
             }
         }
