@@ -320,6 +320,8 @@ fn mistakes_across_nodes_get_one_message_too() {
     for (name, parts) in [
         ("sizes", &["different sizes", "100", "200"][..]),
         ("collectives", &["shmem_barrier_all", "shmem_long_fcollect"]),
+        ("counts", &["different sizes", "8192"]),
+        ("alltoall", &["shmem_barrier_all", "shmem_long_alltoall"]),
         (
             "return",
             &["shmem_barrier_all", "an exit without shmem_finalize"],

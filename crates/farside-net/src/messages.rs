@@ -57,7 +57,16 @@ impl Drop for Sending<'_> {
     }
 }
 
+/// Past this many packets, a receiver that fetches the message saves more than it costs.
+pub(crate) const EAGER_MESSAGES: usize = 3;
+
 impl Network {
+    /// The longest message that travels whole, and how many such are worth sending to one peer in
+    /// place of a longer one. Both are the same on all PEs.
+    pub fn eager_messages(&self) -> (usize, usize) {
+        (self.payload, self.eager_messages)
+    }
+
     /// Sends a message of any length, at once. Those with the same source, channel and tag are
     /// received in order. A message lands after earlier packed puts and atomics to the same PE.
     ///

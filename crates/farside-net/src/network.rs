@@ -32,6 +32,7 @@ pub struct Network {
     provider: Provider,
     /// The longest payload of one record.
     pub(crate) payload: usize,
+    pub(crate) eager_messages: usize,
     pub(crate) rdma_threshold: usize,
 }
 
@@ -162,6 +163,8 @@ impl Network {
             card: engine.terms().card(pe, engine.nonce, &address),
             provider: engine.endpoint.provider.clone(),
             payload: engine.limits.payload(),
+            eager_messages: (engine.limits.letter_window / engine.limits.packet / 2)
+                .clamp(1, crate::messages::EAGER_MESSAGES),
             rdma_threshold,
             shared: Arc::new(Shared {
                 engine: Lock::new(engine),

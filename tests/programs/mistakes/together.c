@@ -18,6 +18,10 @@ enum { SLOW_SECONDS = 2 };
 
 static long flag, flags[3], lock, other_lock, in[4], out[1024], sync_array[SHMEM_SYNC_SIZE];
 
+/* For two PEs. Runs of this length are sent before the PEs have compared their calls. */
+enum { RUN = 4096 };
+static long runs[2][2 * RUN];
+
 static void release_all(void) {
     for (int pe = 0; pe < shmem_n_pes(); pe++) shmem_long_atomic_set(&flag, 1, pe);
 }
@@ -61,6 +65,7 @@ int main(int argc, char **argv) {
     ODD("operators") shmem_long_min_reduce(world, out, in, 1);
     MOST("collectives") shmem_barrier_all();
     ODD("collectives") shmem_long_fcollect(world, out, in, 1);
+    ODD("alltoall") shmem_long_alltoall(world, runs[0], runs[1], RUN);
     MOST("skipped malloc") shmem_malloc(8);
     ODD("exit") _exit(0);
     ODD("return") return 0;

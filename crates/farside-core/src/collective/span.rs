@@ -8,7 +8,6 @@ use crate::error::{Error, Result};
 use crate::mailbox::{Call, Kind, Mailbox, Meeting, Mismatch};
 use crate::runtime::Runtime;
 use crate::team::Team;
-use crate::wait::Blocker;
 use farside_proto::members::Members;
 use farside_proto::schedule::{self, Merge};
 use farside_sys::copy;
@@ -18,6 +17,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 mod bulk;
+mod courier;
 mod data;
 mod varied;
 
@@ -32,7 +32,7 @@ pub(crate) struct Span {
     ranks_by_node: Box<[u32]>,
     /// Each rank's node.
     nodes: Box<[u32]>,
-    /// The payload that every node's mailbox can carry.
+    /// The payload that every node's mailbox can carry. A member that is alone needs none.
     capacity: usize,
     schedule: Box<[Merge]>,
 }
@@ -63,7 +63,10 @@ impl Span {
             this_node,
             ranks_by_node,
             nodes,
-            capacity: Mailbox::capacity_for(sizes.into_iter().max().unwrap_or(1)),
+            capacity: match sizes.into_iter().max() {
+                Some(size @ 2..) => Mailbox::capacity_for(size),
+                _ => usize::MAX,
+            },
         }
     }
 
@@ -71,6 +74,10 @@ impl Span {
         let round = self.round.load(Relaxed) + 1;
         self.round.store(round, Relaxed);
         round
+    }
+
+    fn round_after_next(&self) -> u64 {
+        self.round.load(Relaxed) + 2
     }
 }
 
@@ -119,14 +126,15 @@ impl Spanning<'_> {
 
     #[inline(never)]
     pub fn meet(&self) -> Result<()> {
-        self.round(&[], |_| Vec::new(), &concatenate).map(drop)
+        self.round(Vec::new(), |_| Vec::new(), &concatenate)
+            .map(drop)
     }
 
     /// Every member's `value`, in the order of their ranks. All are as long, and fit any mailbox.
     pub fn gather(&self, value: &[u8]) -> Result<Vec<u8>> {
         let len = value.len();
         let by_node = self.round(
-            value,
+            value.to_vec(),
             |meeting| self.payloads(meeting, len).flatten().copied().collect(),
             &concatenate,
         )?;
@@ -155,19 +163,14 @@ impl Spanning<'_> {
     /// payload must condense to itself.
     fn round(
         &self,
-        payload: &[u8],
+        payload: Vec<u8>,
         condense: impl FnOnce(Meeting) -> Vec<u8>,
         join: Join,
     ) -> Result<Vec<u8>> {
         assert!(payload.len() <= self.span.capacity);
-        if crate::recovery::is_broken() {
-            return Err(Error::Crashed.into());
-        }
-        let tag = self.span.next_round();
+        let tag = self.begin_round()?;
         if self.is_alone() {
-            let mut value = Vec::with_capacity(payload.len() + size_of::<Call>());
-            value.extend_from_slice(payload);
-            return self.merge(tag, value, join);
+            return self.merge(tag, payload, join);
         }
         // SAFETY: the assertion shows that it fits.
         let fill = |to| unsafe { copy::bytes(to, payload.as_ptr(), payload.len()) };
@@ -184,13 +187,16 @@ impl Spanning<'_> {
         self.relay(value)
     }
 
+    /// Gives the round's tag.
+    fn begin_round(&self) -> Result<u64> {
+        if crate::recovery::is_broken() {
+            return Err(Error::Crashed.into());
+        }
+        Ok(self.span.next_round())
+    }
+
     /// The leaders' part of a round.
     fn merge(&self, tag: u64, mut value: Vec<u8>, join: Join) -> Result<Vec<u8>> {
-        let (link, waiter, channel) = (
-            self.runtime.link()?,
-            &self.runtime.waiter,
-            self.span.channel,
-        );
         for &step in &self.span.schedule {
             let (Merge::Exchange(node)
             | Merge::Delegate(node)
@@ -200,20 +206,13 @@ impl Spanning<'_> {
             // The call goes last, where it leaves the value aligned and is cheap to take off.
             let len = value.len();
             value.extend_from_slice(&self.call.to_bytes());
-            let received = link.call_awaiting(waiter, Blocker::Member, |network, wait| {
-                let sends = !matches!(step, Merge::Absorb(_));
-                // SAFETY: `value` outlives the send, and stays unchanged.
-                let sending = sends.then(|| unsafe {
-                    network.start_send(pe as usize, channel, tag, &value[..], wait)
-                });
-                let sending = sending.transpose()?;
+            let received = self.with_courier(tag, |courier| {
+                if !matches!(step, Merge::Absorb(_)) {
+                    // SAFETY: `value` outlives the step, and stays unchanged.
+                    unsafe { courier.send(pe, value.as_ptr(), value.len())? };
+                }
                 let receives = !matches!(step, Merge::Return(_));
-                let received = receives
-                    .then(|| network.receive(pe as usize, channel, tag, wait))
-                    .transpose()?;
-                sending
-                    .map_or(Ok(()), |sending| sending.finish(wait))
-                    .map(|()| received)
+                receives.then(|| courier.receive(pe)).transpose()
             })?;
             value.truncate(len);
             let Some(mut theirs) = received else { continue };

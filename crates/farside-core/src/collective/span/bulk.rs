@@ -4,11 +4,9 @@
 use super::Spanning;
 use crate::collective::reduce::Arithmetic;
 use crate::error::Result;
-use crate::wait::Blocker;
 use farside_proto::schedule::{self, Shift};
 use farside_sys::copy;
 use std::ops::Range;
-use std::ptr::{slice_from_raw_parts, slice_from_raw_parts_mut};
 
 /// A reduction works through this much at a time, which bounds its temporary memory.
 const SEGMENT: usize = 4 << 20;
@@ -178,58 +176,35 @@ impl Spanning<'_> {
         pe_of: impl Fn(u32) -> u32,
         landing: Landing,
     ) -> Result<()> {
-        let channel = self.span.channel;
-        // SAFETY: the caller vouches for the memory, and a step never receives what it is sending.
-        self.runtime.link()?.call_awaiting(
-            &self.runtime.waiter,
-            Blocker::Member,
-            |network, wait| unsafe {
-                for Shift { send, receive } in steps {
-                    let mut sendings = Vec::new();
-                    if let Some(to) = send {
-                        for (start, len) in blocks.runs(&to.blocks) {
-                            let run = slice_from_raw_parts(start, len);
-                            sendings.push(network.start_send(
-                                pe_of(to.node) as usize,
-                                channel,
-                                tag,
-                                run,
-                                wait,
-                            )?);
+        for Shift { send, receive } in steps {
+            // SAFETY: the caller vouches for the memory, and a step never receives what it sends.
+            self.with_courier(tag, |courier| unsafe {
+                if let Some(to) = send {
+                    for (start, len) in blocks.runs(&to.blocks) {
+                        courier.send(pe_of(to.node), start, len)?;
+                    }
+                }
+                let Some(from) = receive else { return Ok(()) };
+                for (start, len) in blocks.runs(&from.blocks) {
+                    let theirs = match landing {
+                        Landing::Replace => start,
+                        Landing::CombineVia(_, buffer) => buffer,
+                        Landing::CombineInto(_, sums) => sums.counterpart(blocks, start),
+                    };
+                    courier.receive_into(pe_of(from.node), theirs, len)?;
+                    match landing {
+                        Landing::Replace => {}
+                        Landing::CombineVia(arithmetic, _) => {
+                            arithmetic.apply(start, start, theirs, len)
+                        }
+                        Landing::CombineInto(arithmetic, _) => {
+                            arithmetic.apply(theirs, start, theirs, len)
                         }
                     }
-                    if let Some(from) = receive {
-                        for (start, len) in blocks.runs(&from.blocks) {
-                            let theirs = match landing {
-                                Landing::Replace => start,
-                                Landing::CombineVia(_, buffer) => buffer,
-                                Landing::CombineInto(_, sums) => sums.counterpart(blocks, start),
-                            };
-                            let run = slice_from_raw_parts_mut(theirs, len);
-                            network.receive_into(
-                                pe_of(from.node) as usize,
-                                channel,
-                                tag,
-                                run,
-                                wait,
-                            )?;
-                            match landing {
-                                Landing::Replace => {}
-                                Landing::CombineVia(arithmetic, _) => {
-                                    arithmetic.apply(start, start, theirs, len)
-                                }
-                                Landing::CombineInto(arithmetic, _) => {
-                                    arithmetic.apply(theirs, start, theirs, len)
-                                }
-                            }
-                        }
-                    }
-                    sendings
-                        .into_iter()
-                        .try_for_each(|sending| sending.finish(wait))?;
                 }
                 Ok(())
-            },
-        )
+            })?;
+        }
+        Ok(())
     }
 }

@@ -6,7 +6,7 @@ use crate::collective::broadcast::Broadcast;
 use crate::collective::reduce::{Arithmetic, Fold};
 use crate::collective::{Buffers, check_room, staggered};
 use crate::error::Result;
-use crate::mailbox::Meeting;
+use crate::mailbox::{Call, Meeting};
 use crate::rma::Completion::ByQuiet;
 use crate::space::Place;
 use farside_sys::copy;
@@ -14,20 +14,43 @@ use farside_sys::strided::Pattern;
 
 /// Up to this total, giving every member all the members' data beats a second round.
 const WORTH_GATHERING: usize = 32 << 10;
+/// Up to this size, passing a whole array along in the round beats cutting it up, which takes three
+/// times the steps. Past it, the round's copies make `malloc` take and return pages in every call.
+const WORTH_CARRYING: usize = 32 << 10;
 /// The memory in which a member scans its share of all members' arrays.
 const SCAN_BUFFER: usize = 1 << 20;
 
 /// A private copy, since peers may write to symmetric memory at any time.
 unsafe fn read(from: *const u8, bytes: usize) -> Vec<u8> {
-    let mut copied = vec![0; bytes];
-    // SAFETY: the caller vouches for `from`.
-    unsafe { copy::bytes(copied.as_mut_ptr(), from, bytes) };
+    // A round adds its call.
+    let mut copied = Vec::with_capacity(bytes + size_of::<Call>());
+    // SAFETY: the caller vouches for `from`, and the copy fills the length.
+    unsafe {
+        copy::bytes(copied.as_mut_ptr(), from, bytes);
+        copied.set_len(bytes);
+    }
     copied
+}
+
+/// Joins two arrays of `bytes`, which must hold elements for `arithmetic`.
+unsafe fn joining(arithmetic: Arithmetic, bytes: usize) -> impl Fn(Vec<u8>, &[u8]) -> Vec<u8> {
+    move |mut lower, higher| {
+        assert!(lower.len() == bytes && higher.len() == bytes);
+        let sum = lower.as_mut_ptr();
+        // SAFETY: the caller vouches for the elements, and the allocator aligns for any type.
+        unsafe { arithmetic.apply(sum, sum, higher.as_ptr(), bytes) };
+        lower
+    }
 }
 
 impl Spanning<'_> {
     fn is_worth_gathering(&self, bytes: usize) -> bool {
         bytes <= self.span.capacity && bytes * self.team.size() as usize <= WORTH_GATHERING
+    }
+
+    /// Whether an array goes through the nodes' mailboxes, in one round.
+    fn is_small(&self, bytes: usize) -> bool {
+        bytes <= self.span.capacity.min(WORTH_CARRYING)
     }
 
     /// This PE's copy of an encoded place.
@@ -47,7 +70,7 @@ impl Spanning<'_> {
         let (is_root, root_pe) = (self.team.rank() == root, self.team.pe(root));
         let (dest, source) = (self.own(job.buffers.dest), self.own(job.buffers.source));
         let local_root = self.mailbox().rank_of(root_pe);
-        if job.bytes <= self.span.capacity {
+        if self.is_small(job.bytes) {
             // SAFETY: the root has checked its source.
             let payload = unsafe { read(source, job.bytes * usize::from(is_root)) };
             let condense = |meeting: Meeting| {
@@ -56,7 +79,7 @@ impl Spanning<'_> {
                     .unwrap_or_default()
                     .to_vec()
             };
-            let data = self.round(&payload, condense, &concatenate)?;
+            let data = self.round(payload, condense, &concatenate)?;
             // SAFETY: a member that receives has checked its dest.
             unsafe {
                 copy::bytes(
@@ -68,16 +91,18 @@ impl Spanning<'_> {
             return Ok(());
         }
 
-        self.meet()?;
-        let (tag, speaker) = (self.span.next_round(), local_root.unwrap_or(0));
+        let speaker = local_root.unwrap_or(0);
         let speaks = self.mailbox().rank() == speaker;
-        if speaks {
-            let (array, node) = (
-                if is_root { source } else { dest },
-                self.span.nodes[root as usize],
-            );
-            // SAFETY: the root has checked its source, and the others their dests.
-            unsafe { self.broadcast_between_nodes(tag, array, job.bytes, node, root_pe)? };
+        if job.bytes <= WORTH_CARRYING {
+            self.carry_to_leaders(local_root, job)?;
+        } else {
+            self.meet()?;
+            let (tag, node) = (self.span.next_round(), self.span.nodes[root as usize]);
+            if speaks {
+                let array = if is_root { source } else { dest };
+                // SAFETY: the root has checked its source, and the others their dests.
+                unsafe { self.broadcast_between_nodes(tag, array, job.bytes, node, root_pe)? };
+            }
         }
         let job = if local_root.is_some() {
             job
@@ -86,6 +111,22 @@ impl Spanning<'_> {
         };
         self.runtime
             .broadcast_on_node(self.mailbox(), self.call, speaker, job)
+    }
+
+    /// A round that fills the leaders' dests, except on the root's node. The others don't wait for
+    /// its end, so a round on the node must follow.
+    fn carry_to_leaders(&self, local_root: Option<u32>, job: Broadcast) -> Result<()> {
+        let tag = self.begin_round()?;
+        let shown = self.runtime.show(self.mailbox(), self.call, job.buffers)?;
+        if self.is_leader() {
+            // SAFETY: the root has checked its source, and leaves it alone until the next round.
+            let array = local_root.map(|rank| unsafe { read(shown.source(rank), job.bytes) });
+            let array = self.merge(tag, array.unwrap_or_default(), &concatenate)?;
+            let bytes = array.len().min(job.bytes) * usize::from(local_root.is_none());
+            // SAFETY: a member that is not the root has checked its dest.
+            unsafe { copy::bytes(self.own(job.buffers.dest), array.as_ptr(), bytes) };
+        }
+        Ok(())
     }
 
     /// Concatenates the members' sources, which are all `bytes` long if `uniform`.
@@ -211,6 +252,9 @@ impl Spanning<'_> {
             }
             return Ok(());
         }
+        if pattern.is_contiguous() && self.is_sent_at_once(run)? {
+            return self.alltoall_by_messages(buffers, run);
+        }
         self.meet()?;
         let dest = Place::decode(buffers.dest)
             .plus(self.team.rank() as usize * pattern.count * pattern.to_stride);
@@ -238,6 +282,41 @@ impl Spanning<'_> {
         self.close()
     }
 
+    /// Messages need no leave to land and no receipt, so they travel beside the only round.
+    fn alltoall_by_messages(&self, buffers: Buffers, run: usize) -> Result<()> {
+        let (team, mailbox) = (self.team, self.mailbox());
+        let run_in = |place, rank: u32| self.own(place).wrapping_add(rank as usize * run);
+        let afar = || {
+            staggered(team.rank(), team.size())
+                .filter(|&rank| self.span.nodes[rank as usize] != self.span.this_node)
+        };
+        // SAFETY: both buffers are checked, and the program leaves them alone during the call.
+        self.with_courier(self.span.round_after_next(), |courier| unsafe {
+            afar().try_for_each(|rank| {
+                courier.send(team.pe(rank), run_in(buffers.source, rank), run)
+            })?;
+            if let Err(error) = self.meet() {
+                courier.give_up();
+                return Ok(Err(error));
+            }
+            self.span.next_round();
+            afar()
+                .try_for_each(|rank| {
+                    courier.receive_into(team.pe(rank), run_in(buffers.dest, rank), run)
+                })
+                .map(Ok)
+        })??;
+        self.runtime
+            .between_rounds(mailbox, self.call, buffers, |shown| {
+                for local in staggered(mailbox.rank(), mailbox.size()) {
+                    let rank = team.rank_of(mailbox.pe(local)).expect("it is a member");
+                    let from = shown.source(local).wrapping_add(team.rank() as usize * run);
+                    // SAFETY: each member has checked its buffers, for the same size.
+                    unsafe { copy::bytes(run_in(buffers.dest, rank), from, run) };
+                }
+            })
+    }
+
     /// # Safety
     /// `arithmetic` must suit the arrays.
     #[inline(never)]
@@ -252,7 +331,7 @@ impl Spanning<'_> {
         unsafe {
             match fold {
                 _ if bytes == 0 => self.meet(),
-                Fold::Total if bytes <= self.span.capacity => {
+                Fold::Total if self.is_small(bytes) => {
                     self.reduce_small(buffers, bytes, arithmetic)
                 }
                 Fold::Total => self.reduce_large(buffers, bytes, arithmetic),
@@ -272,18 +351,13 @@ impl Spanning<'_> {
     ) -> Result<()> {
         // SAFETY: every value holds `bytes` of elements, and the allocator aligns for any type.
         unsafe {
-            let join = |mut lower: Vec<u8>, higher: &[u8]| {
-                assert!(lower.len() == bytes && higher.len() == bytes);
-                let sum = lower.as_mut_ptr();
-                arithmetic.apply(sum, sum, higher.as_ptr(), bytes);
-                lower
-            };
+            let join = joining(arithmetic, bytes);
             let condense = |meeting: Meeting| {
                 let mut payloads = self.payloads(meeting, bytes);
                 let first = payloads.next().unwrap_or_default().to_vec();
-                payloads.fold(first, join)
+                payloads.fold(first, &join)
             };
-            let total = self.round(&read(self.own(buffers.source), bytes), condense, &join)?;
+            let total = self.round(read(self.own(buffers.source), bytes), condense, &join)?;
             copy::bytes(
                 self.own(buffers.dest),
                 total.as_ptr(),
@@ -299,12 +373,16 @@ impl Spanning<'_> {
         bytes: usize,
         arithmetic: Arithmetic,
     ) -> Result<()> {
-        self.meet()?;
-        let tag = self.span.next_round();
+        // An array that is carried goes in the first round, which otherwise only compares the calls.
+        let is_carried = bytes <= WORTH_CARRYING;
+        if !is_carried {
+            self.meet()?;
+        }
+        let tag = self.begin_round()?;
         let (dest, source) = (self.own(buffers.dest), self.own(buffers.source));
         // SAFETY: passed on from the caller.
         unsafe {
-            if self.is_alone() {
+            if self.is_alone() && !is_carried {
                 return self.reduce_between_nodes(tag, dest, source, bytes, arithmetic);
             }
             self.runtime.reduce_on_node(
@@ -315,7 +393,10 @@ impl Spanning<'_> {
                 arithmetic,
                 Fold::Total,
             )?;
-            if self.is_leader() {
+            if self.is_leader() && is_carried {
+                let total = self.merge(tag, read(dest, bytes), &joining(arithmetic, bytes))?;
+                copy::bytes(dest, total.as_ptr(), bytes.min(total.len()));
+            } else if self.is_leader() {
                 self.reduce_between_nodes(tag, dest, dest, bytes, arithmetic)?;
             }
         }
