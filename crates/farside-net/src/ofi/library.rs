@@ -101,13 +101,15 @@ impl Library {
 }
 
 /// What libfabric can be told only through the environment. A user's own values stand.
-const ENVIRONMENT: [(&str, &str); 3] = [
+const ENVIRONMENT: [(&str, &str); 4] = [
     // The PSM libraries, which some builds link, catch SIGSEGV and SIGTERM and then hang.
     ("IPATH_NO_BACKTRACE", "1"),
     ("HFI_NO_BACKTRACE", "1"),
     // The default monitor hooks the C library, so the registration cache misses direct system
     // calls and then moves stale pages. Where this one is unavailable, the cache is off.
     ("FI_MR_CACHE_MONITOR", "userfaultfd"),
+    // The `tcp` of libfabric 2 would zero 16 MiB in each PE for tagged messages, of which there are none.
+    ("FI_TCP_MAX_RX_SIZE", "128"),
 ];
 
 fn prepare_environment() {
