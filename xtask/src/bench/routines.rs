@@ -101,7 +101,7 @@ fn compare(section: &str, setting: Setting, options: &Options) -> Result<bool> {
     Ok(table.finish())
 }
 
-/// The same work with no runtime. The lowest floor comes first.
+/// The same work with no runtime. A goal's `floor` means the first.
 fn floors(
     compiler: &Implementation,
     setting: Setting,
