@@ -1,6 +1,7 @@
 //! What `oshrun --check` tells its user. `races.rs` tests what it finds.
 
-use farside_tests::{Build, Program, scratch};
+use farside_tests::{Build, Job, Program, scratch, source};
+use std::fs;
 
 fn racy(debug: &str) -> Program {
     let build = Build::new("races/atomic_and_get.c");
@@ -37,7 +38,54 @@ fn a_json_file_that_cannot_be_made_refuses_the_job() {
     outcome
         .assert_failure()
         .assert_stdout("")
-        .assert_stderr_contains(&format!("cannot write {}", file.display()));
+        .assert_stderr_contains(&format!("cannot write the findings to {}", file.display()));
+}
+
+#[test]
+fn the_findings_never_replace_the_program() {
+    let folder = scratch();
+    let file = folder.path().join("racy.c");
+    let text = fs::read(source("races/atomic_and_get.c")).unwrap();
+    fs::write(&file, &text).unwrap();
+    let outcome = Job::new(&file, 2).flag("--check-json").flag(&file).run();
+    outcome
+        .assert_failure()
+        .assert_stderr_contains("that is the program");
+    assert_eq!(fs::read(&file).unwrap(), text);
+}
+
+#[test]
+fn a_job_that_is_not_checked_gets_no_verdict_and_leaves_the_file_alone() {
+    let folder = scratch();
+    let file = folder.path().join("findings.json");
+    fs::write(&file, "precious").unwrap();
+    let outcome = Job::new("true", 2).flag("--check-json").flag(&file).run();
+    outcome
+        .assert_stderr_contains("nothing was checked")
+        .assert_stderr_count("found", 0);
+    assert_eq!(fs::read(&file).unwrap(), b"precious");
+}
+
+#[test]
+fn a_file_name_stays_text_in_findings_and_in_the_librarys_errors() {
+    let program = Build::new("strange_name.c").flag("-g").compile();
+    let shown = "\\u{1b}[31m\\n.c:";
+    let job = |mistake| program.job(2).arg(mistake).flag("--check").run();
+    for outcome in [job("race"), job("no-such-pe")] {
+        outcome
+            .assert_failure()
+            .assert_stderr_contains(shown)
+            .assert_stderr_count("\x1b", 0);
+    }
+}
+
+#[test]
+fn a_job_that_fails_is_not_called_faultless() {
+    let program = Build::new("strange_name.c").flag("-g").compile();
+    let outcome = program.job(2).arg("no-such-pe").flag("--check").run();
+    outcome
+        .assert_stderr_contains("the job failed, and no fault was found before that")
+        .assert_stderr_count("no faults found", 0);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! A fault, as the user is told of it.
 
+use farside_proto::text::printable;
 use serde::Serialize;
 use std::fmt;
 
@@ -42,13 +43,13 @@ pub struct Party {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}", self.message)?;
+        writeln!(f, "{}", printable(&self.message))?;
         for party in &self.accesses {
             write!(f, "  PE {}: {}", party.pe, party.routine)?;
             if let Some((file, line)) = party.file.as_ref().zip(party.line) {
-                write!(f, " at {file}:{line}")?;
+                write!(f, " at {}:{line}", printable(file))?;
             }
-            writeln!(f, " {}", party.action)?;
+            writeln!(f, " {}", printable(&party.action))?;
         }
         write!(f, "  missing: {}", self.missing)
     }

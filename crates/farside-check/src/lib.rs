@@ -96,6 +96,11 @@ impl Checker {
         }
     }
 
+    /// Whether the program has initialized the library.
+    pub fn has_begun(&self) -> bool {
+        self.replay.has_begun()
+    }
+
     /// Every distinct fault so far, in the order of discovery.
     pub fn findings(&self) -> &[Finding] {
         self.replay.findings()

@@ -202,6 +202,11 @@ impl Replay {
                     Access::immediate(step, extent, writes, Role::Buffer),
                 );
             }
+            Action::Watch { extent } => {
+                if let Some(extent) = extent.normalized() {
+                    self.check_bounds(&Access::immediate(step, extent, false, Role::Buffer));
+                }
+            }
             Action::Look {
                 ticket,
                 words,
@@ -278,6 +283,10 @@ impl Replay {
         shadows.map(|shadow| shadow.retain(|_| true)).sum()
     }
 
+    pub fn has_begun(&self) -> bool {
+        self.has_variables
+    }
+
     pub fn findings(&self) -> &[Finding] {
         &self.faults.findings
     }
@@ -288,9 +297,6 @@ impl Replay {
         threads
             .into_iter()
             .for_each(|thread| self.confirm_suspicions(thread));
-        if !self.has_variables {
-            self.note("nothing was checked: the program never initialized the library".into());
-        }
         (self.faults.findings, self.notes)
     }
 }

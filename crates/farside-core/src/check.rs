@@ -89,7 +89,18 @@ impl Recorder {
                 self.quiet(call.site, Some(call.context), None);
                 self.pass_lock(call.site, lock, Action::Release);
             }
-            Event::Collective(gathering, collective) => self.enter(call, gathering, collective),
+            Event::Wait {
+                variable, width, ..
+            } => self.watch(call.site, variable, width),
+            Event::Watch { watch, .. } => {
+                let bytes = watch.count.saturating_mul(watch.integer.width);
+                self.watch(call.site, watch.variables, bytes);
+            }
+            Event::Collective(gathering, collective) => {
+                // It may free what has been watched.
+                self.watched.clear();
+                self.enter(call, gathering, collective);
+            }
             Event::Start {
                 completes: true, ..
             } => self.quiet(call.site, Some(call.context), None),

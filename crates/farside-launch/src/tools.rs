@@ -6,6 +6,7 @@
 
 mod check;
 mod console;
+mod destination;
 mod hub;
 mod profile;
 mod shipping;
@@ -95,7 +96,7 @@ fn choose_sink(
     console: &Console,
 ) -> Result<Option<Box<dyn Sink>>, Error> {
     if options.check || options.check_json.is_some() {
-        let check = check::Check::new(pes, options.check_json.as_deref(), console.clone())?;
+        let check = check::Check::new(options, pes, console)?;
         return Ok(Some(Box::new(check)));
     }
     if options.profile.is_some() || options.trace.is_some() {

@@ -14,7 +14,6 @@ mod timeline;
 mod trace;
 mod traffic;
 
-pub use summary::printable;
 pub use trace::Trace;
 
 use blame::Blame;

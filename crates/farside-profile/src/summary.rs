@@ -3,6 +3,7 @@
 use crate::Report;
 use crate::rows::total;
 use crate::timeline::PROFILED;
+use farside_proto::text::printable;
 
 const LINES: usize = 3;
 
@@ -52,15 +53,6 @@ impl Report {
         }
         text
     }
-}
-
-/// Text that a terminal shows, and does not act on.
-pub fn printable(text: &str) -> String {
-    let shown = |c: char| match c.is_control() {
-        true => c.escape_default().to_string(),
-        false => c.to_string(),
-    };
-    text.chars().map(shown).collect()
 }
 
 fn count(number: u64, one: &str, many: &str) -> String {

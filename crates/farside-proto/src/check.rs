@@ -61,6 +61,10 @@ pub enum Action {
         extent: Extent,
         writes: bool,
     },
+    /// A wait or a test is about to read these variables.
+    Watch {
+        extent: Extent,
+    },
     /// A wait, a test or an atomic has read these words. `awaits` if it only reads its own PE's.
     Look {
         ticket: Ticket,

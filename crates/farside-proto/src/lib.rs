@@ -15,4 +15,5 @@ pub mod schedule;
 pub mod set;
 pub mod size;
 pub mod tags;
+pub mod text;
 pub mod wire;

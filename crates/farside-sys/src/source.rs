@@ -2,6 +2,7 @@
 
 use crate::image::{LoadedObject, find_object};
 use addr2line::Loader;
+use farside_proto::text::printable;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::panic::Location;
@@ -27,7 +28,7 @@ pub struct Line {
 
 impl fmt::Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.number)
+        write!(f, "{}:{}", printable(&self.file), self.number)
     }
 }
 

@@ -167,7 +167,7 @@ impl Replay {
     }
 
     /// Says whether the access lies within a live object. The caller's blocks stand for the target's.
-    fn check_bounds(&mut self, access: &Access) -> bool {
+    pub(super) fn check_bounds(&mut self, access: &Access) -> bool {
         let (span, heap) = (
             access.extent.span(),
             &self.pes[access.step.pe as usize].heap,

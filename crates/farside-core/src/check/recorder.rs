@@ -8,9 +8,10 @@ use crate::handles::Handle;
 use crate::lifecycle::locked;
 use crate::observe::Site;
 use crate::runtime::Runtime;
-use farside_proto::check::{self, Action, Gate, Record, Ticket};
+use farside_proto::check::{self, Action, Extent, Gate, Record, Ticket};
 use farside_sys::records::Writer;
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -25,6 +26,8 @@ thread_local! {
 pub(super) struct Recorder {
     pub runtime: &'static Runtime,
     pub buffers: Buffers,
+    /// By site, the variables of its last wait or test since the last collective.
+    pub watched: BTreeMap<u32, Extent>,
     writer: Writer,
     encoded: Vec<u8>,
     /// By number.
@@ -39,6 +42,7 @@ pub(super) fn open(runtime: &'static Runtime) -> Result<()> {
     *locked(&RECORDER) = Some(Recorder {
         runtime,
         buffers: Buffers::default(),
+        watched: BTreeMap::new(),
         writer: writer.map_err(Error::system("open the checker's records"))?,
         encoded: Vec::new(),
         told_sites: Vec::new(),

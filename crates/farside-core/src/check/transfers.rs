@@ -165,6 +165,17 @@ impl Recorder {
         }
     }
 
+    /// Has the bounds of a wait's or test's variables checked, once however long it polls.
+    pub(super) fn watch(&mut self, site: &Site, address: usize, bytes: usize) {
+        let Some(start) = symmetric(self.runtime, address).filter(|_| bytes > 0) else {
+            return;
+        };
+        let extent = Extent::bytes(start, bytes as u64);
+        if self.watched.insert(site.number, extent) != Some(extent) {
+            self.step(site, Action::Watch { extent });
+        }
+    }
+
     /// A wait or test has succeeded on these variables, each with its width.
     pub(super) fn awaited(
         &mut self,

@@ -61,7 +61,7 @@ impl Log {
             self.write(&Record::Site {
                 number: site.number,
                 routine: site.routine.into(),
-                line: site.line.as_ref().map(ToString::to_string),
+                line: (site.line.as_ref()).map(|line| format!("{}:{}", line.file, line.number)),
             });
         }
     }

@@ -1,12 +1,11 @@
 //! Prints what the checker finds as it goes, and writes the JSON at the end.
 
+use super::destination::{Destination, reserve, shown};
 use super::{Console, Sink};
-use crate::error::{Context, Error};
-use crate::report;
+use crate::error::Error;
+use crate::{Options, report};
 use farside_check::{Checker, Finding};
-use std::fs::File;
 use std::io::Write;
-use std::path::{Path, PathBuf};
 
 /// The exit status of a job that has faults but ends well. ThreadSanitizer uses the same.
 const FAULTY: u8 = 66;
@@ -15,7 +14,7 @@ pub struct Check {
     checker: Checker,
     printed: usize,
     console: Console,
-    json: Option<(PathBuf, File)>,
+    json: Option<Destination>,
 }
 
 #[derive(serde::Serialize)]
@@ -25,16 +24,13 @@ struct Document<'a> {
 }
 
 impl Check {
-    pub fn new(pes: u32, json: Option<&Path>, console: Console) -> Result<Self, Error> {
-        let create = |path: &Path| {
-            let file = File::create(path).cannot(&format!("write {}", path.display()))?;
-            Ok::<_, Error>((path.into(), file))
-        };
+    pub fn new(options: &Options, pes: u32, console: &Console) -> Result<Self, Error> {
+        let [json] = reserve(options, [(&options.check_json, "the findings")])?;
         Ok(Self {
             checker: Checker::new(pes),
             printed: 0,
-            console,
-            json: json.map(create).transpose()?,
+            console: console.clone(),
+            json,
         })
     }
 }
@@ -59,6 +55,11 @@ impl Sink for Check {
             console,
             json,
         } = *self;
+        if !checker.has_begun() {
+            let text = "nothing was checked or written, since no PE finished shmem_init";
+            say(&console, text);
+            return status;
+        }
         let (findings, mut notes) = checker.finish();
         if findings
             .iter()
@@ -72,21 +73,26 @@ impl Sink for Check {
             .for_each(|finding| say(&console, finding));
         notes.iter().for_each(|note| say(&console, note));
         match findings.len() {
+            0 if status != 0 => say(
+                &console,
+                "the job failed, and no fault was found before that",
+            ),
             0 => say(&console, "no faults found"),
             1 => say(&console, "1 fault found"),
             count => say(&console, format_args!("{count} faults found")),
         }
         let mut verdict = if findings.is_empty() { 0 } else { FAULTY };
-        if let Some((path, mut file)) = json {
+        if let Some(mut file) = json {
             let document = Document {
                 findings: &findings,
                 notes: &notes,
             };
             let text = serde_json::to_string_pretty(&document).map_err(std::io::Error::other);
             if let Err(error) = text.and_then(|text| file.write_all((text + "\n").as_bytes())) {
+                let path = shown(&file.path);
                 say(
                     &console,
-                    format_args!("cannot write {}: {error}", path.display()),
+                    format_args!("cannot write the findings to {path}: {error}"),
                 );
                 verdict = verdict.max(1);
             }

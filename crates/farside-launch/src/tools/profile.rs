@@ -1,13 +1,11 @@
 //! The sink of `--profile` and `--trace`.
 
+use super::destination::{Destination, reserve, shown};
 use super::{Console, Incident, IncidentKind, Sink};
-use crate::error::{Context, Error};
+use crate::error::Error;
 use crate::{Options, report};
-use farside_profile::{Profile, Trace, printable};
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use farside_profile::{Profile, Trace};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 pub struct Profiler {
@@ -23,20 +21,11 @@ impl Profiler {
         if let Some(source) = &options.source {
             command[0].clone_from(source);
         }
-        let mut taken = Vec::from_iter(identity(command[0].as_ref()).map(|it| (it, "the program")));
-        let mut reserve = |path: &Option<PathBuf>, what| {
-            let reserve = |path: &Path| {
-                let step = format!("write {what} to {}", shown(path));
-                Destination::reserve(path, what, &mut taken).cannot(&step)
-            };
-            path.as_deref().map(reserve).transpose()
-        };
-        let mut page = reserve(&options.profile, "the profile")?;
-        let mut trace = reserve(&options.trace, "the trace")?;
-        page.iter_mut()
-            .chain(&mut trace)
-            .for_each(Destination::remove_if_new);
-
+        let wanted = [
+            (&options.profile, "the profile"),
+            (&options.trace, "the trace"),
+        ];
+        let [page, trace] = reserve(options, wanted)?;
         let words = Vec::from_iter(command.iter().map(|word| word.to_string_lossy()));
         let trace = trace.map(|file| Trace::new(Box::new(file)));
         let origin = nanoseconds(SystemTime::now());
@@ -98,83 +87,4 @@ impl Sink for Profiler {
 fn nanoseconds(time: SystemTime) -> u64 {
     let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH);
     since_epoch.unwrap_or_default().as_nanos() as u64
-}
-
-fn shown(path: &Path) -> String {
-    printable(&path.to_string_lossy())
-}
-
-/// That of a regular file. Two things may well go to one device.
-fn identity(path: &Path) -> Option<[u64; 2]> {
-    let file = fs::metadata(path).ok().filter(|file| file.is_file())?;
-    Some([file.dev(), file.ino()])
-}
-
-/// A file that is known to be writable, but is neither made nor emptied before the first write. So
-/// a job that never starts, as when the program was taken for the file, changes nothing.
-struct Destination {
-    path: PathBuf,
-    /// It is kept open meanwhile, since closing a named pipe would send its reader away.
-    file: Option<File>,
-    /// It was made only to see whether it can be.
-    is_new: bool,
-    has_begun: bool,
-}
-
-impl Destination {
-    /// Refuses a file that is `taken` for something else, and takes it for `what`.
-    fn reserve(
-        path: &Path,
-        what: &'static str,
-        taken: &mut Vec<([u64; 2], &'static str)>,
-    ) -> io::Result<Self> {
-        let is_new = fs::symlink_metadata(path).is_err();
-        let file = File::options()
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(path)?;
-        let destination = Self {
-            path: path.into(),
-            file: Some(file),
-            is_new,
-            has_begun: false,
-        };
-        if let Some(identity) = identity(path) {
-            if let Some((_, other)) = taken.iter().find(|(it, _)| *it == identity) {
-                return Err(io::Error::other(format!("that is {other}")));
-            }
-            taken.push((identity, what));
-        }
-        Ok(destination)
-    }
-
-    fn remove_if_new(&mut self) {
-        if std::mem::take(&mut self.is_new) {
-            self.file = None;
-            // At worst an empty file stays.
-            let _ = fs::remove_file(&self.path);
-        }
-    }
-}
-
-impl Drop for Destination {
-    fn drop(&mut self) {
-        self.remove_if_new();
-    }
-}
-
-impl Write for Destination {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let file = match &mut self.file {
-            Some(file) if self.has_begun || !file.metadata()?.is_file() => file,
-            file => file.insert(File::create(&self.path)?),
-        };
-        self.has_begun = true;
-        file.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

@@ -1,0 +1,10 @@
+//! Users' text in messages.
+
+/// Text that a terminal shows, and does not act on.
+pub fn printable(text: &str) -> String {
+    let shown = |c: char| match c.is_control() {
+        true => c.escape_default().to_string(),
+        false => c.to_string(),
+    };
+    text.chars().map(shown).collect()
+}
