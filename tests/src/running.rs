@@ -33,6 +33,15 @@ impl Capture {
     }
 }
 
+/// A script's background commands ignore these signals. Jobs would inherit that, and tests could
+/// not interrupt them.
+fn stop_ignoring_the_keyboard() {
+    for signal in [libc::SIGINT, libc::SIGQUIT] {
+        // SAFETY: the default action runs no code, and no test process has a handler to lose.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}
+
 /// A started [`Job`](crate::Job). Every wait fails the test once the job's timeout has passed,
 /// and dropping it kills the job's process group.
 pub struct Running {
@@ -53,6 +62,7 @@ impl Running {
         stdin: Option<Vec<u8>>,
         timeout: Duration,
     ) -> Self {
+        stop_ignoring_the_keyboard();
         command.process_group(0).stdin(Stdio::piped());
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = match command.spawn() {

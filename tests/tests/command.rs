@@ -219,11 +219,16 @@ fn concurrent_first_uses_share_one_cache_which_heals() {
     let [cache] = &entries(folder.path().join(".cache/farside"))[..] else {
         panic!("expected one folder in the cache");
     };
-    assert_eq!(
-        entries(cache.join("lib")).len(),
-        4,
-        "three libraries and the digest's folder"
-    );
+    let mut libraries = entries(cache.join("lib"));
+    libraries.sort();
+    let expected = [
+        "farside",
+        "libfarside.a",
+        "libfarside.so",
+        "libfarside.so.0",
+        "libfarside_check.a",
+    ];
+    assert_eq!(libraries, expected.map(|name| cache.join("lib").join(name)));
 
     fs::remove_file(cache.join("include/shmem.h")).unwrap();
     fs::write(cache.join("lib/libfarside.so.0"), "").unwrap();
