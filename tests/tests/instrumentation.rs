@@ -56,7 +56,7 @@ fn accesses(build: Build) {
 #[test]
 fn gcc_shows_every_kind_of_access() {
     for flags in [
-        &["-O0", "-DON_HEAP"][..],
+        &["-O0", "-DON_HEAP", "-save-temps=obj"][..],
         &["-O2", "-D_FORTIFY_SOURCE=2", "-fno-pie", "-no-pie"],
         &["-O3", "-flto", "-static-libfarside"],
     ] {

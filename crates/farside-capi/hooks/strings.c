@@ -47,15 +47,17 @@ void __wrap_bcopy(const void *from, void *to, size_t bytes) {
     __real_memmove(to, from, bytes);
 }
 
-size_t strnlen(const char *, size_t);
+size_t __real_strnlen(const char *, size_t);
 WRAP(size_t, strlen, (const char *text), (text), READ(text, __real_strlen(text) + 1))
 
 static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
 /* The bytes of a string that a routine reads if it stops at `limit`. */
 static size_t within(const char *text, size_t limit) {
-    return least(strnlen(text, limit) + 1, limit);
+    return least(__real_strnlen(text, limit) + 1, limit);
 }
+
+WRAP(size_t, strnlen, (const char *text, size_t n), (text, n), READ(text, within(text, n)))
 
 #define COPY_STRING(name)                                                                          \
     WRITER(char *, name, (char *to, const char *from), (to, from),                                 \
@@ -73,7 +75,7 @@ COPY_AND_PAD(stpncpy)
     size_t kept = __real_strlen(to);                                                               \
     READ(to, kept);                                                                                \
     READ(from, within(from, limit));                                                               \
-    WROTE(to + kept, strnlen(from, limit) + 1)
+    WROTE(to + kept, __real_strnlen(from, limit) + 1)
 WRITER(char *, strcat, (char *to, const char *from), (to, from), APPENDS(PTRDIFF_MAX))
 WRITER(char *, strncat, (char *to, const char *from, size_t limit), (to, from, limit),
        APPENDS(limit))

@@ -15,7 +15,7 @@ const WRITERS: &str = "memcpy memmove mempcpy memset strcpy stpcpy strncpy stpnc
     sprintf snprintf vsprintf vsnprintf";
 const OLD_WRITERS: &str = "bzero bcopy";
 /// These stay built in, since programs use them in constant expressions.
-const READERS: &str = "memcmp bcmp strlen strcmp strncmp";
+const READERS: &str = "memcmp bcmp strlen strnlen strcmp strncmp";
 
 /// Sanitizers that no compiler combines with the thread sanitizer's hooks, or that define them.
 const RIVALS: [&str; 5] = ["address", "hwaddress", "leak", "memory", "thread"];
@@ -72,7 +72,13 @@ fn gcc_flags(language: Language, compiler: &[OsString], prefix: &Path) -> Result
     flags.extend(words("-fno-tree-loop-im -fno-hoist-adjacent-loads"));
     let version = run(command(compiler).arg("-dumpversion"))?;
     let major = version.trim().split('.').next().unwrap_or_default();
-    if major.parse().is_ok_and(|major: u32| major >= 11) {
+    let major: u32 = major.parse().unwrap_or_default();
+    // These expand comparisons inline, after the hooks have been added.
+    flags.push("-fno-optimize-strlen".into());
+    if major >= 9 {
+        flags.push("--param=builtin-string-cmp-inline-length=0".into());
+    }
+    if major >= 11 {
         flags.extend(words("--param=tsan-instrument-func-entry-exit=0 -Wno-tsan"));
     }
     if !matches!(language, Language::Fortran) {

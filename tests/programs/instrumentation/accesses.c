@@ -60,6 +60,10 @@ static __attribute__((noinline)) void routines(char (*text)[32], size_t length) 
     total += strlen(text[9]);                             // RACE
     total += memcmp(text[10], private_text, length) != 0; // RACE
     total += strcmp(text[11], private_text) != 0;         // RACE
+    total += memcmp(text[12], "constant", 8) == 0;        // RACE
+    total += strcmp(text[13], "ok") == 0;                 // RACE
+    total += strncmp(text[14], "ok", 2) == 0;             // RACE
+    total += strnlen(text[15], length);                   // RACE
     memcpy(private_text, text[1], length);                // RACE
 }
 
