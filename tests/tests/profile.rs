@@ -248,6 +248,9 @@ fn an_interrupted_job_shows_the_waits_that_never_ended() {
         assert_eq!(page.long_waits(), [[0, 1], [2, missing]]);
         assert_eq!(page.line("hang")["calls"], 2);
         assert_eq!(page.0["crashes"], 0);
+        // PE 1 computes for as long as the others wait.
+        let waited = page.line("hang")["time"].as_u64().unwrap();
+        assert!(page.0["profiled"].as_u64().unwrap() > waited + LONG);
     }
 }
 

@@ -105,13 +105,16 @@ impl Profile {
         }
     }
 
-    /// Gives nothing if no PE has started the library.
-    pub fn finish(mut self, status: u8) -> Option<Report> {
+    /// The job ended `at` nanoseconds since the Unix epoch. Gives nothing if no PE has started the
+    /// library.
+    pub fn finish(mut self, status: u8, at: u64) -> Option<Report> {
         if !self.has_records {
             return None;
         }
         (0..self.rows.pes).for_each(|pe| self.bury(pe));
-        self.lives.settle(&self.incidents, &mut self.timeline);
+        let stopped = (status != 0).then(|| self.since_origin(at));
+        self.lives
+            .settle(&self.incidents, stopped, &mut self.timeline);
         self.blame.settle();
         self.traffic.settle();
         for incident in &self.incidents {
@@ -178,13 +181,15 @@ impl Profile {
     /// The PE's process is gone, if it ever had one.
     fn bury(&mut self, pe: u32) {
         let unfinished = self.underway.range((pe, 0)..=(pe, u32::MAX));
-        for (key, (call, awaited)) in Vec::from_iter(unfinished.map(|(key, it)| (*key, *it))) {
+        let unfinished = Vec::from_iter(unfinished.map(|(key, it)| (*key, *it)));
+        let was_in_call = !unfinished.is_empty();
+        for (key, (call, awaited)) in unfinished {
             self.underway.remove(&key);
             if let Some((work, awaited)) = self.add(pe, call.work, Some(call.thread)).zip(awaited) {
                 self.blame.charge(pe, awaited, work.busy);
             }
         }
-        self.lives.cut_short(pe, &mut self.timeline);
+        self.lives.cut_short(pe, was_in_call, &mut self.timeline);
         self.sites.forget(pe);
         self.traffic.forget(pe);
     }

@@ -11,10 +11,17 @@ struct Life {
     last_seen: u64,
 }
 
+/// A life that ended with no goodbye.
+struct CutShort {
+    pe: u32,
+    last_seen: u64,
+    was_in_call: bool,
+    successor_born: Option<u64>,
+}
+
 pub struct Lives {
     by_pe: Vec<Life>,
-    /// PEs that ended with no goodbye, each with its last sign of life and its successor's first.
-    cut_short: Vec<(u32, u64, Option<u64>)>,
+    cut_short: Vec<CutShort>,
 }
 
 impl Lives {
@@ -31,8 +38,8 @@ impl Lives {
     }
 
     pub fn switch(&mut self, pe: u32, at: u64, is_on: bool, timeline: &mut Timeline) {
-        if let Some((_, _, next @ None)) = self.cut_short.last_mut().filter(|cut| cut.0 == pe) {
-            *next = Some(at);
+        if let Some(cut) = self.cut_short.last_mut().filter(|cut| cut.pe == pe) {
+            cut.successor_born.get_or_insert(at);
         }
         let life = &mut self.by_pe[pe as usize];
         if let Some(since) = life.since {
@@ -42,25 +49,36 @@ impl Lives {
         (life.since, life.last_seen) = (is_on.then_some(at), at);
     }
 
-    pub fn cut_short(&mut self, pe: u32, timeline: &mut Timeline) {
+    pub fn cut_short(&mut self, pe: u32, was_in_call: bool, timeline: &mut Timeline) {
         let life = &mut self.by_pe[pe as usize];
         if let Some(since) = life.since.take() {
             timeline.add_profiled(pe, since..life.last_seen);
             if self.cut_short.len() < MOST_INCIDENTS {
-                self.cut_short.push((pe, life.last_seen, None));
+                self.cut_short.push(CutShort {
+                    pe,
+                    last_seen: life.last_seen,
+                    was_in_call,
+                    successor_born: None,
+                });
             }
         }
     }
 
-    /// A PE that crashed was computing from its last call until then.
-    pub fn settle(&mut self, incidents: &[Incident], timeline: &mut Timeline) {
-        for (pe, last_seen, next) in self.cut_short.drain(..) {
-            let is_its_end = |incident: &&Incident| {
-                let is_in_time = (last_seen..next.unwrap_or(u64::MAX)).contains(&incident.at);
-                incident.is_crash && is_in_time && incident.pes.contains(&pe)
-            };
-            if let Some(crash) = incidents.iter().find(is_its_end) {
-                timeline.add_profiled(pe, last_seen..crash.at);
+    /// A PE was computing from its last call until it crashed, or until the job was `stopped`.
+    pub fn settle(
+        &mut self,
+        incidents: &[Incident],
+        stopped: Option<u64>,
+        timeline: &mut Timeline,
+    ) {
+        for cut in self.cut_short.drain(..) {
+            let unseen = cut.last_seen..cut.successor_born.unwrap_or(u64::MAX);
+            let crash = incidents.iter().find(|incident| {
+                incident.is_crash && unseen.contains(&incident.at) && incident.pes.contains(&cut.pe)
+            });
+            let stopped = stopped.filter(|_| cut.successor_born.is_none() && !cut.was_in_call);
+            if let Some(end) = crash.map(|crash| crash.at).or(stopped) {
+                timeline.add_profiled(cut.pe, cut.last_seen..end);
             }
         }
     }

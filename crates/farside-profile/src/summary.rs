@@ -47,7 +47,8 @@ impl Report {
             );
         }
         if sites.is_empty() {
-            text += "  no OpenSHMEM call was seen, and GASNet's calls are not profiled\n";
+            text +=
+                "  no call was seen: GASNet's are not profiled, nor any after shmem_pcontrol(0)\n";
         } else if sites.iter().all(|site| site.line.is_none()) {
             text += "  for source lines, compile with -g\n";
         }

@@ -67,7 +67,7 @@ fn a_long_run_loses_no_time_to_batches_or_to_wider_bins() {
             }
         }
     }
-    let profile = profile.finish(0).unwrap().profile;
+    let profile = profile.finish(0, 0).unwrap().profile;
     assert_eq!(profile.blame.waited.cells, [0, 700 * ROUNDS, 0, 0]);
     let collectives = timeline::activity(Kind::Collective);
     assert_eq!(profile.timeline.total(collectives), 900 * ROUNDS);
@@ -86,7 +86,7 @@ fn neighbours_share_a_row_in_a_huge_job() {
             &Record::Merged(work(Kind::Collective, 0, 1, Route::Team(0))),
         );
     }
-    let profile = profile.finish(0).unwrap().profile;
+    let profile = profile.finish(0, 0).unwrap().profile;
     assert_eq!(
         (profile.rows.count(), profile.rows.name(999)),
         (1001, "PEs 2997 to 2999".into())
@@ -116,8 +116,18 @@ fn a_crashed_pe_is_profiled_until_its_crash_however_late_the_news() {
         pes: vec![0],
         text: String::new(),
     });
-    let profile = profile.finish(0).unwrap().profile;
+    let profile = profile.finish(0, 0).unwrap().profile;
     assert_eq!(profile.timeline.total(timeline::PROFILED), 4300);
+}
+
+#[test]
+fn a_pe_that_is_stopped_outside_a_call_was_computing() {
+    for (status, profiled) in [(0, 20), (130, 9000)] {
+        let mut profile = started(1);
+        tell(&mut profile, 0, &arrival(0, 10, 20));
+        let profile = profile.finish(status, 9000).unwrap().profile;
+        assert_eq!(profile.timeline.total(timeline::PROFILED), profiled);
+    }
 }
 
 fn number() -> impl Strategy<Value = u64> {
@@ -185,7 +195,7 @@ proptest! {
         let mut profile = started(3);
         records.iter().for_each(|(pe, record)| tell(&mut profile, *pe, record));
         noise.iter().for_each(|bytes| profile.record(0, bytes));
-        let mut report = profile.finish(0).unwrap();
+        let mut report = profile.finish(0, 0).unwrap();
         prop_assert!(report.summary().starts_with("profile of 3 PEs"));
         prop_assert!(report.write_page(std::io::sink()).is_ok());
         prop_assert!(report.take_trace().unwrap().close().is_ok());

@@ -53,7 +53,8 @@ impl Sink for Profiler {
     }
 
     fn finish(self: Box<Self>, status: u8) -> u8 {
-        let Some(mut report) = self.profile.finish(status) else {
+        let now = nanoseconds(SystemTime::now());
+        let Some(mut report) = self.profile.finish(status, now) else {
             let text = "no profile was written, since no PE finished shmem_init";
             self.console.print(&report::line(text));
             return status;
