@@ -78,6 +78,12 @@ struct NodeRecord {
     is_listening: bool,
 }
 
+impl NodeRecord {
+    fn has_started(&self) -> bool {
+        self.heap_span.is_some()
+    }
+}
+
 /// The time from a crash to the end of its repair.
 struct Outage {
     since: Instant,
@@ -129,8 +135,10 @@ impl Director {
         match news {
             News::Started { heap_span } => {
                 self.nodes[node as usize].heap_span = Some(heap_span);
-                // `shmem_init` ends in a barrier, so one node speaks for all.
-                self.started.get_or_insert(now);
+                // A kill must not find its victim still in the last barrier of `shmem_init`.
+                if self.nodes.iter().all(NodeRecord::has_started) {
+                    self.started.get_or_insert(now);
+                }
             }
             News::Listening(is_listening) => self.nodes[node as usize].is_listening = is_listening,
             News::Checkpoints(count) if count > self.checkpoints => {
@@ -180,7 +188,8 @@ impl Director {
 
     /// Whether the job has got far enough to survive the loss of a node.
     pub fn can_lose_nodes(&self) -> bool {
-        self.started.is_some() && !self.is_stopped
+        // `shmem_init` ends in a barrier, so one node speaks for all.
+        self.nodes.iter().any(NodeRecord::has_started) && !self.is_stopped
     }
 
     pub fn lose(&mut self, node: u32, error: Error, now: Instant) -> Vec<Step> {

@@ -34,6 +34,7 @@ impl Job {
         let now = Instant::now();
         let mut job = Self { director, now };
         for node in 0..2 {
+            assert_eq!(job.director.deadline(), None);
             let heap_span = 100 + u64::from(node);
             job.director.hear(node, News::Started { heap_span }, now);
             job.director.hear(node, News::Listening(true), now);
