@@ -113,10 +113,9 @@ fn mistakes_and_deadlocks_are_still_reported() {
 
 #[test]
 fn a_resilient_run_gives_the_same_digest_despite_crashes() {
-    let job = program("recovery/workload.c").job(3).args(["60", "5000"]);
+    let job = program("recovery/workload.c").job(3).args(["60", "0"]);
     let calm = job.run();
-    let job = under_chaos(job, 1).flags(["--kill", "1@0.1"]);
-    let outcome = job.run();
+    let outcome = under_chaos(job, 1).env("FATAL_STEP", "22").run();
     outcome.assert_stderr_contains("PE 1 was killed");
     outcome.assert_stdout(&calm.assert_success().stdout);
 }

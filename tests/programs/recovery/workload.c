@@ -1,6 +1,6 @@
 /* workload STEPS MICROSECONDS [REMARK]: a resilient run that uses every kind of call, and pauses so
  * long at each step. Its printed digest depends on every value that any PE has seen, but not on the
- * pause. PE 0 makes the remark after each checkpoint. */
+ * pause. PE 0 makes the remark after each checkpoint. PE 1 dies once, at the step $FATAL_STEP. */
 #include "common.h"
 
 #include <stdint.h>
@@ -77,10 +77,15 @@ static void reorganize(void) {
     shmem_free(temporary);
 }
 
+static void die_if_due(void) {
+    const char *step = getenv("FATAL_STEP");
+    if (step && state.step == atol(step) && me == 1 && shmemx_pe_my_incarnation() == 1) raise(SIGKILL);
+}
+
 static void body(void *remark) {
     while (state.step < steps) {
         const size_t words = state.step % 4 ? 16 : WORDS;
-        transfer(words), combine(words), reorganize();
+        transfer(words), die_if_due(), combine(words), reorganize();
         usleep((useconds_t)pause_time);
         if (++state.step % STEPS_PER_CHECKPOINT != 0) continue;
         shmemx_checkpoint();
