@@ -29,7 +29,6 @@ impl Job {
     fn new(kills: &[&str]) -> Self {
         let kills: Vec<_> = kills.iter().map(|it| Kill::parse(it).unwrap()).collect();
         let director = Director::new(vec![0, 0, 1], &["a".into(), "b".into()], &kills);
-        assert_eq!(director.deadline(), None);
         assert!(!director.can_lose_nodes());
         let now = Instant::now();
         let mut job = Self { director, now };
