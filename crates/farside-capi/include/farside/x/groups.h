@@ -1,7 +1,26 @@
 /* Sets of PEs, which are local values, and groups, which a set's PEs create for collectives.
  *
  * A routine that makes a set or a group returns 0. Given a null or freed handle, or indices outside
- * the parent, it returns nonzero and makes a null. Queries then give -1 or a null. */
+ * the parent, it returns nonzero and makes a null. Queries then give -1 or a null.
+ *
+ * A set holds PEs in ascending order, and an index is a position in it, from 0.
+ *
+ * shmemx_create_set_strided, shmemx_create_set_range
+ *     Take the parent's PEs at some indices. A range includes both its ends.
+ *
+ * shmemx_set_my_index, shmemx_set_translate
+ *     Give this PE's index, or the index in one set of a PE of another, or -1 if it is not there.
+ *
+ * shmemx_create_group_from_set
+ *     Collective over the set. Any other PE that calls gets a null group at once.
+ *
+ * shmemx_group_split_color, shmemx_group_dup, shmemx_group_free
+ *     Collective over the group. A negative color gives a null group.
+ *
+ * shmemx_group_set, shmemx_group_team
+ *     Give the group as a set, or as a team for every standard collective. Free only the group.
+ *
+ * The group's collectives act as a team's do. A broadcast's root is an index in the group. */
 #ifndef FARSIDE_X_GROUPS_H
 #define FARSIDE_X_GROUPS_H
 

@@ -1,4 +1,32 @@
-/* Surviving the death of other PEs. */
+/* Surviving the death of other PEs, in a job that oshrun started.
+ *
+ * shmemx_run_resilient(body, argument)
+ *     Collective. Takes a first checkpoint, or resumes from --checkpoint-dir, and calls the body. After
+ *     a crash it leaves the body, replaces the dead, rolls back and calls the body again. It returns 0
+ *     once every PE has finished the body.
+ *
+ * shmemx_register_crash_handler(handler)
+ *     Local, and may come before shmem_init. The handler gets the count and the numbers of the dead.
+ *
+ * shmemx_crash_handler_abort(errcode)
+ *     Ends the job with that status.
+ *
+ * shmemx_crash_handler_report(errcode)
+ *     Sets shmemx_error. A collective or lock that then waits for a dead PE ends the job.
+ *
+ * shmemx_crash_handler_break(errcode)
+ *     Sets it too. Until a repair, collectives, waits and locks return at once, with undefined results.
+ *
+ * shmemx_pe_crashed(pe), shmemx_pe_my_incarnation()
+ *     The first gives 1 for a dead PE. The second gives 1 in an original PE, and more in a replacement.
+ *
+ * shmemx_ft_barrier_all()
+ *     A barrier that no crash interrupts. It gives all survivors the same number of unrepaired deaths.
+ *
+ * shmemx_ftshrink(), shmemx_ftblank(), shmemx_ftreplace()
+ *     The repairs, of which all survivors call the same one. The dead are removed and the rest
+ *     renumbered, or keep their numbers and are left out of collectives, or start again at main and
+ *     join by calling shmemx_ftreplace. Each clears shmemx_error, and returns 0. */
 #ifndef FARSIDE_X_RECOVERY_H
 #define FARSIDE_X_RECOVERY_H
 
