@@ -26,7 +26,7 @@
 //! | Atomics | [`atomic`](Network::atomic), [`fetch_atomic`](Network::fetch_atomic), [`fetch_atomic_nbi`](Network::fetch_atomic_nbi) |
 //! | Order | [`fence`](Network::fence), [`quiet`](Network::quiet), [`quiet_pes`](Network::quiet_pes), [`milestone`](Network::milestone), [`flush`](Network::flush) |
 //! | Locks | [`acquire`](Network::acquire), [`try_acquire`](Network::try_acquire), [`locks_in_use`](Network::locks_in_use), [`release`](Network::release), [`wait_remote`](Network::wait_remote) |
-//! | Collectives | [`send`](Network::send), [`start_send`](Network::start_send), [`receive`](Network::receive), [`receive_into`](Network::receive_into), [`arrived`](Network::arrived) |
+//! | Collectives | [`send`](Network::send), [`start_send`](Network::start_send), [`hold_send`](Network::hold_send), [`receive`](Network::receive), [`receive_into`](Network::receive_into), [`arrived`](Network::arrived) |
 //! | Active messages | [`register`](Network::register), [`send_active`](Network::send_active), [`send_voucher`](Network::send_voucher), [`redeem`](Network::redeem), [`counters`](Network::counters) |
 //! | Dead PEs | [`abandon`](Network::abandon), [`readmit`](Network::readmit) |
 //!

@@ -100,6 +100,35 @@ impl Network {
         bytes: *const [u8],
         wait: &dyn Wait,
     ) -> Result<Sending<'_>> {
+        // SAFETY: Passed on from the caller.
+        unsafe { self.post_message(pe, (channel, tag), bytes, Urgency::Now, wait) }
+    }
+
+    /// Like [`start_send`](Self::start_send), but the message shares a packet with the next one
+    /// to `pe`. If there is none, it leaves when the caller waits or [flushes](Self::flush).
+    ///
+    /// # Safety
+    /// As for [`start_send`](Self::start_send).
+    pub unsafe fn hold_send(
+        &self,
+        pe: usize,
+        channel: u64,
+        tag: u64,
+        bytes: *const [u8],
+        wait: &dyn Wait,
+    ) -> Result<Sending<'_>> {
+        // SAFETY: Passed on from the caller.
+        unsafe { self.post_message(pe, (channel, tag), bytes, Urgency::WithNext, wait) }
+    }
+
+    unsafe fn post_message(
+        &self,
+        pe: usize,
+        (channel, tag): (u64, u64),
+        bytes: *const [u8],
+        urgency: Urgency,
+        wait: &dyn Wait,
+    ) -> Result<Sending<'_>> {
         let len = bytes.len();
         let mut engine = self.lock();
         engine.check(pe)?;
@@ -117,7 +146,7 @@ impl Network {
             };
             // SAFETY: The caller's bytes are readable, and the pack has room for them.
             let fill = |_: &mut _, to| unsafe { copy(to, bytes.cast(), len) };
-            self.request(pe, request, Urgency::Now, wait, |_| Ok(()), fill)
+            self.request(pe, request, urgency, wait, |_| Ok(()), fill)
                 .inspect_err(|_| self.lock().peers[pe].letters_out.refund(len))?;
             return Ok(Sending {
                 network: self,
@@ -135,7 +164,7 @@ impl Network {
             token,
             key,
         };
-        self.request(pe, request, Urgency::Now, wait, |_| Ok(()), |_, _| ())
+        self.request(pe, request, urgency, wait, |_| Ok(()), |_, _| ())
             .inspect_err(|_| _ = self.lock().offers.remove(&token))?;
         Ok(Sending::of_offer(self, pe, token))
     }

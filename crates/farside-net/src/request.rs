@@ -12,6 +12,8 @@ use std::ops::Range;
 pub(crate) enum Urgency {
     Now,
     Soon,
+    /// With the request that the caller is about to make.
+    WithNext,
 }
 
 impl Network {
@@ -37,7 +39,7 @@ impl Network {
         {
             let lone;
             (engine, lone) = self.make_room(engine, pe, len, wait)?;
-            send |= lone;
+            send |= lone && urgency != Urgency::WithNext;
         }
         match request {
             Request::Active { .. } | Request::ActiveEnd { .. } => engine.counters.active_sent += 1,

@@ -16,6 +16,22 @@ pub enum Merge {
     Return(u32),
 }
 
+impl Merge {
+    pub fn node(self) -> u32 {
+        let (Self::Exchange(node) | Self::Delegate(node) | Self::Absorb(node) | Self::Return(node)) =
+            self;
+        node
+    }
+
+    pub fn sends(self) -> bool {
+        !matches!(self, Self::Absorb(_))
+    }
+
+    pub fn receives(self) -> bool {
+        !matches!(self, Self::Return(_))
+    }
+}
+
 /// Recursive doubling. Past a power of two, the first nodes pair up beforehand.
 pub fn merge(nodes: u32, me: u32) -> Vec<Merge> {
     let doublings = nodes.ilog2();

@@ -17,6 +17,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 mod bulk;
+mod cargo;
 mod courier;
 mod data;
 mod varied;
@@ -76,8 +77,8 @@ impl Span {
         round
     }
 
-    fn round_after_next(&self) -> u64 {
-        self.round.load(Relaxed) + 2
+    fn coming_round(&self) -> u64 {
+        self.round.load(Relaxed) + 1
     }
 }
 
@@ -198,40 +199,36 @@ impl Spanning<'_> {
     /// The leaders' part of a round.
     fn merge(&self, tag: u64, mut value: Vec<u8>, join: Join) -> Result<Vec<u8>> {
         for &step in &self.span.schedule {
-            let (Merge::Exchange(node)
-            | Merge::Delegate(node)
-            | Merge::Absorb(node)
-            | Merge::Return(node)) = step;
-            let pe = self.span.leaders[node as usize];
+            let pe = self.span.leaders[step.node() as usize];
             // The call goes last, where it leaves the value aligned and is cheap to take off.
             let len = value.len();
             value.extend_from_slice(&self.call.to_bytes());
             let received = self.with_courier(tag, |courier| {
-                if !matches!(step, Merge::Absorb(_)) {
+                if step.sends() {
                     // SAFETY: `value` outlives the step, and stays unchanged.
                     unsafe { courier.send(pe, value.as_ptr(), value.len())? };
                 }
-                let receives = !matches!(step, Merge::Return(_));
-                receives.then(|| courier.receive(pe)).transpose()
+                step.receives().then(|| courier.receive(pe)).transpose()
             })?;
             value.truncate(len);
             let Some(mut theirs) = received else { continue };
-            let call = Call::take_from(&mut theirs);
-            if !self.call.agrees(call) {
-                return Err(Error::Mismatch(Mismatch {
-                    pe,
-                    mine: self.call,
-                    theirs: call,
-                })
-                .into());
-            }
+            self.compare_calls(pe, &mut theirs)?;
             value = match step {
                 Merge::Delegate(_) => theirs,
-                _ if node < self.span.this_node => join(theirs, &value),
+                _ if step.node() < self.span.this_node => join(theirs, &value),
                 _ => join(value, &theirs),
             };
         }
         Ok(value)
+    }
+
+    /// Takes the call off the end of a round's message from `pe`, and checks it.
+    fn compare_calls(&self, pe: u32, message: &mut Vec<u8>) -> Result<()> {
+        let (mine, theirs) = (self.call, Call::take_from(message));
+        match mine.agrees(theirs) {
+            true => Ok(()),
+            false => Err(Error::Mismatch(Mismatch { pe, mine, theirs }).into()),
+        }
     }
 
     /// Hands the leader's `value`, of any length, to its node's other members.

@@ -3,6 +3,9 @@
 //! A message that is too long for a packet waits until its receiver asks for it, which takes three
 //! more packets. So one that is only a little too long is cut into pieces that each fill a packet.
 //! The last piece is shorter, if need be empty, and so shows where the message ends.
+//!
+//! Cargo is data that leaves ahead of a round's own message, to share its packet, and is received
+//! once the round has shown that the calls agree.
 
 use super::Spanning;
 use crate::error::Result;
@@ -10,6 +13,9 @@ use crate::wait::Blocker;
 use farside_net::{Network, Sending, Wait};
 use std::ops::Range;
 use std::ptr::{slice_from_raw_parts, slice_from_raw_parts_mut};
+
+/// In a tag, this tells a round's cargo from its own messages.
+const CARGO: u64 = 1 << 63;
 
 pub(super) struct Courier<'a> {
     network: &'a Network,
@@ -70,15 +76,46 @@ impl Courier<'_> {
         start: *const u8,
         len: usize,
     ) -> farside_net::Result<()> {
-        let (network, channel, tag) = (self.network, self.channel, self.tag);
+        // SAFETY: passed on from the caller.
+        unsafe { self.post(pe, self.tag, start, len) }
+    }
+
+    /// # Safety
+    /// As for `send`, which must follow, or else `flush`.
+    pub unsafe fn send_cargo(
+        &mut self,
+        pe: u32,
+        start: *const u8,
+        len: usize,
+    ) -> farside_net::Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.post(pe, self.tag | CARGO, start, len) }
+    }
+
+    unsafe fn post(
+        &mut self,
+        pe: u32,
+        tag: u64,
+        start: *const u8,
+        len: usize,
+    ) -> farside_net::Result<()> {
+        let (network, pe) = (self.network, pe as usize);
         for piece in cut(len, network.eager_messages()) {
             let piece = slice_from_raw_parts(start.wrapping_add(piece.start), piece.len());
             // SAFETY: passed on from the caller.
-            let sending =
-                unsafe { network.start_send(pe as usize, channel, tag, piece, self.wait) };
+            let sending = unsafe {
+                match tag & CARGO {
+                    0 => network.start_send(pe, self.channel, tag, piece, self.wait),
+                    _ => network.hold_send(pe, self.channel, tag, piece, self.wait),
+                }
+            };
             self.sendings.push(sending?);
         }
         Ok(())
+    }
+
+    pub fn flush(&self) {
+        self.network.flush();
     }
 
     /// Stops waiting for the receivers, who may never come.
@@ -109,7 +146,30 @@ impl Courier<'_> {
         start: *mut u8,
         len: usize,
     ) -> farside_net::Result<()> {
-        let (network, channel, tag) = (self.network, self.channel, self.tag);
+        // SAFETY: passed on from the caller.
+        unsafe { self.land(pe, self.tag, start, len) }
+    }
+
+    /// # Safety
+    /// The bytes must be writable.
+    pub unsafe fn receive_cargo(
+        &self,
+        pe: u32,
+        start: *mut u8,
+        len: usize,
+    ) -> farside_net::Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.land(pe, self.tag | CARGO, start, len) }
+    }
+
+    unsafe fn land(
+        &self,
+        pe: u32,
+        tag: u64,
+        start: *mut u8,
+        len: usize,
+    ) -> farside_net::Result<()> {
+        let (network, channel) = (self.network, self.channel);
         for piece in cut(len, network.eager_messages()) {
             let piece = slice_from_raw_parts_mut(start.wrapping_add(piece.start), piece.len());
             // SAFETY: passed on from the caller.

@@ -14,9 +14,8 @@ use farside_sys::strided::Pattern;
 
 /// Up to this total, giving every member all the members' data beats a second round.
 const WORTH_GATHERING: usize = 32 << 10;
-/// Up to this size, passing a whole array along in the round beats cutting it up, which takes three
-/// times the steps. Past it, the round's copies make `malloc` take and return pages in every call.
-const WORTH_CARRYING: usize = 32 << 10;
+/// Up to this size, the copies that put an array inside a round's message cost next to nothing.
+const WORTH_ENCLOSING: usize = 4 << 10;
 /// The memory in which a member scans its share of all members' arrays.
 const SCAN_BUFFER: usize = 1 << 20;
 
@@ -50,7 +49,7 @@ impl Spanning<'_> {
 
     /// Whether an array goes through the nodes' mailboxes, in one round.
     fn is_small(&self, bytes: usize) -> bool {
-        bytes <= self.span.capacity.min(WORTH_CARRYING)
+        bytes <= self.span.capacity.min(WORTH_ENCLOSING)
     }
 
     /// This PE's copy of an encoded place.
@@ -93,7 +92,7 @@ impl Spanning<'_> {
 
         let speaker = local_root.unwrap_or(0);
         let speaks = self.mailbox().rank() == speaker;
-        if job.bytes <= WORTH_CARRYING {
+        if self.carries_broadcast(job.bytes) {
             self.carry_to_leaders(local_root, job)?;
         } else {
             self.meet()?;
@@ -119,12 +118,10 @@ impl Spanning<'_> {
         let tag = self.begin_round()?;
         let shown = self.runtime.show(self.mailbox(), self.call, job.buffers)?;
         if self.is_leader() {
+            let array = local_root.map(|rank| shown.source(rank));
             // SAFETY: the root has checked its source, and leaves it alone until the next round.
-            let array = local_root.map(|rank| unsafe { read(shown.source(rank), job.bytes) });
-            let array = self.merge(tag, array.unwrap_or_default(), &concatenate)?;
-            let bytes = array.len().min(job.bytes) * usize::from(local_root.is_none());
-            // SAFETY: a member that is not the root has checked its dest.
-            unsafe { copy::bytes(self.own(job.buffers.dest), array.as_ptr(), bytes) };
+            // Any other member has checked its dest.
+            unsafe { self.carry_broadcast(tag, array, self.own(job.buffers.dest), job.bytes)? };
         }
         Ok(())
     }
@@ -291,18 +288,18 @@ impl Spanning<'_> {
                 .filter(|&rank| self.span.nodes[rank as usize] != self.span.this_node)
         };
         // SAFETY: both buffers are checked, and the program leaves them alone during the call.
-        self.with_courier(self.span.round_after_next(), |courier| unsafe {
+        self.with_courier(self.span.coming_round(), |courier| unsafe {
             afar().try_for_each(|rank| {
-                courier.send(team.pe(rank), run_in(buffers.source, rank), run)
+                courier.send_cargo(team.pe(rank), run_in(buffers.source, rank), run)
             })?;
             if let Err(error) = self.meet() {
                 courier.give_up();
                 return Ok(Err(error));
             }
-            self.span.next_round();
+            courier.flush();
             afar()
                 .try_for_each(|rank| {
-                    courier.receive_into(team.pe(rank), run_in(buffers.dest, rank), run)
+                    courier.receive_cargo(team.pe(rank), run_in(buffers.dest, rank), run)
                 })
                 .map(Ok)
         })??;
@@ -374,17 +371,24 @@ impl Spanning<'_> {
         arithmetic: Arithmetic,
     ) -> Result<()> {
         // An array that is carried goes in the first round, which otherwise only compares the calls.
-        let is_carried = bytes <= WORTH_CARRYING;
+        let is_carried = self.carries_reduction(bytes);
         if !is_carried {
             self.meet()?;
         }
         let tag = self.begin_round()?;
-        let (dest, source) = (self.own(buffers.dest), self.own(buffers.source));
+        let dest = self.own(buffers.dest);
+        // SAFETY: passed on from the caller.
+        let between_nodes = |source: *mut u8| unsafe {
+            match is_carried {
+                true => self.carry_reduction(tag, dest, source, bytes, arithmetic),
+                false => self.reduce_between_nodes(tag, dest, source, bytes, arithmetic),
+            }
+        };
+        if self.is_alone() {
+            return between_nodes(self.own(buffers.source));
+        }
         // SAFETY: passed on from the caller.
         unsafe {
-            if self.is_alone() && !is_carried {
-                return self.reduce_between_nodes(tag, dest, source, bytes, arithmetic);
-            }
             self.runtime.reduce_on_node(
                 self.mailbox(),
                 self.call,
@@ -392,13 +396,10 @@ impl Spanning<'_> {
                 bytes,
                 arithmetic,
                 Fold::Total,
-            )?;
-            if self.is_leader() && is_carried {
-                let total = self.merge(tag, read(dest, bytes), &joining(arithmetic, bytes))?;
-                copy::bytes(dest, total.as_ptr(), bytes.min(total.len()));
-            } else if self.is_leader() {
-                self.reduce_between_nodes(tag, dest, dest, bytes, arithmetic)?;
-            }
+            )?
+        };
+        if self.is_leader() {
+            between_nodes(dest)?;
         }
         self.runtime.broadcast_on_node(
             self.mailbox(),
