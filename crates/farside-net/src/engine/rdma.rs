@@ -1,6 +1,7 @@
 //! Registered memory, and the transfers that use it.
 
 use super::outbound::Outgoing;
+use super::staging::Staging;
 use super::{Engine, NOBODY};
 use crate::Result;
 use crate::memory::HEAP;
@@ -43,6 +44,8 @@ struct Transfer {
     local: Span,
     remote: Key,
     _pinned: Option<Pinned>,
+    /// Owns the local bytes, if they are a copy.
+    staged: Option<Vec<u8>>,
     /// The token of the peer's registration, if that is for this transfer alone.
     lease: Option<u32>,
     retries: u8,
@@ -61,6 +64,7 @@ pub(crate) struct Rdma {
     /// `None` where the peer refused to register the piece.
     peer_keys: HashMap<(usize, Piece), Option<Key>>,
     pinned: Rc<Cell<usize>>,
+    pub staging: Staging,
 }
 
 impl Default for Rdma {
@@ -73,6 +77,7 @@ impl Default for Rdma {
             leases: HashMap::new(),
             peer_keys: HashMap::new(),
             pinned: Rc::default(),
+            staging: Staging::default(),
         }
     }
 }
@@ -87,6 +92,16 @@ impl Rdma {
             .iter()
             .flatten()
             .any(|transfer| transfer.pe == pe && transfer.serial < serial)
+    }
+
+    pub(super) fn has_staged(&self, pe: usize) -> bool {
+        let mut transfers = self.transfers.iter().flatten().take(self.in_flight);
+        transfers.any(|transfer| transfer.pe == pe && transfer.staged.is_some())
+    }
+
+    pub(super) fn keep_with_transfer(&mut self, number: usize, buffer: Vec<u8>) {
+        let transfer = self.transfers[number].as_mut();
+        transfer.expect("it has just been prepared").staged = Some(buffer);
     }
 
     /// The transfers in flight, and their peers.
@@ -275,9 +290,23 @@ impl Engine {
         remote: Key,
         lease: Option<u32>,
     ) -> bool {
-        let Some(number) = self.rdma.transfers.iter().position(Option::is_none) else {
-            return false;
-        };
+        // SAFETY: Passed on from the caller.
+        let number = unsafe { self.prepare_transfer(pe, direction, local, remote, lease) };
+        number
+            .map(|number| self.enqueue(pe, Outgoing::Transfer(number)))
+            .is_some()
+    }
+
+    /// Gives the number of a transfer, which the caller must enqueue.
+    pub(super) unsafe fn prepare_transfer(
+        &mut self,
+        pe: usize,
+        direction: Direction,
+        local: *mut [u8],
+        remote: Key,
+        lease: Option<u32>,
+    ) -> Option<usize> {
+        let number = self.rdma.transfers.iter().position(Option::is_none)?;
         let mut local = Span {
             start: local.cast(),
             len: local.len(),
@@ -292,8 +321,7 @@ impl Engine {
             };
             // SAFETY: The registration ends with the transfer.
             pinned = unsafe { self.pin(local.start, local.len, access) };
-            let Some(pinned) = &pinned else { return false };
-            local.descriptor = pinned.registration.descriptor();
+            local.descriptor = pinned.as_ref()?.registration.descriptor();
         }
         let serial = self.rdma.next_serial;
         self.rdma.transfers[number] = Some(Transfer {
@@ -303,6 +331,7 @@ impl Engine {
             local,
             remote,
             _pinned: pinned,
+            staged: None,
             lease,
             retries: 0,
         });
@@ -312,8 +341,7 @@ impl Engine {
         self.counters.sent += 1;
         self.counters.rdma_bytes += local.len as u64;
         self.unsettled.insert(pe);
-        self.enqueue(pe, Outgoing::Transfer(number));
-        true
+        Some(number)
     }
 
     pub(super) fn post_transfer(&mut self, number: usize) -> Posted {
@@ -336,9 +364,15 @@ impl Engine {
     }
 
     pub(super) fn finish_transfer(&mut self, number: usize) {
-        let Some(Transfer { pe, lease, .. }) = self.rdma.transfers[number].take() else {
+        let Some(Transfer {
+            pe, lease, staged, ..
+        }) = self.rdma.transfers[number].take()
+        else {
             return;
         };
+        if let Some(buffer) = staged {
+            self.rdma.staging.give_back(buffer);
+        }
         self.rdma.in_flight -= 1;
         self.counters.handled += 1;
         if pe != NOBODY {

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 /// Around the sizes of a word, a packet, the RDMA threshold and a pinned piece.
-const SIZES: [usize; 12] = [
+const SIZES: [usize; 13] = [
     0,
     1,
     2,
@@ -18,9 +18,10 @@ const SIZES: [usize; 12] = [
     9,
     943,
     8097,
-    32_672,
-    32_673,
+    32_767,
     32_768,
+    32_928,
+    32_929,
     (4 << 20) + 77,
 ];
 
@@ -210,6 +211,32 @@ pub fn ordering(pe: &Pe) {
         pe.until(|| pe.word(0).load(SeqCst) == round as u64);
         assert!(read(&pe.heap, 8, second.len()) == pattern(left + round, second.len()));
         pe.barrier();
+    }
+}
+
+/// Large puts in a row, from a buffer that changes as soon as each returns. A request that follows
+/// needs no fence.
+pub fn streams(pe: &Pe) {
+    let (left, right) = neighbours(pe);
+    for (round, len) in (1..).zip([40_000, 200_000, 40_000]) {
+        stream(pe, right, pe.me + round, len);
+        let signal = Atomic::Swap(round as u64);
+        pe.net.atomic(right, heap(0), Eight, signal, pe).unwrap();
+        pe.until(|| pe.word(0).load(SeqCst) == round as u64);
+        assert!(read(&pe.heap, 64, STREAM * len) == pattern(left + round, STREAM * len));
+        pe.barrier();
+    }
+}
+
+pub const STREAM: usize = 12;
+
+/// Puts a pattern in [`STREAM`] pieces of `len` bytes.
+pub fn stream(pe: &Pe, to: usize, seed: usize, len: usize) {
+    let mut buffer = vec![0; len];
+    for (index, piece) in pattern(seed, STREAM * len).chunks(len).enumerate() {
+        buffer.copy_from_slice(piece);
+        pe.put(to, heap(64 + index * len), &buffer).unwrap();
+        buffer.fill(0);
     }
 }
 
