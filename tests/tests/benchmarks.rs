@@ -92,13 +92,28 @@ fn sweeps_move_the_right_data() {
     }
 }
 
-/// 32 KiB is just too long for the largest packet, and the smallest buffers cut everything up.
+#[test]
+fn a_large_team_on_a_crowded_node_moves_the_right_data() {
+    let program = Build::new(root().join("bench/sweep.c")).compile();
+    assert_sweep_is_right(program.job(40).env("FARSIDE_WAIT", "yield"), "320", "1280");
+}
+
+/// Two doublings, and two nodes that delegate.
+#[test]
+fn arrays_are_carried_through_every_kind_of_step() {
+    requires!("libfabric");
+    let program = Build::new(root().join("bench/sweep.c")).compile();
+    let job = program.job(6).flags(["--virtual-nodes", "6"]);
+    assert_sweep_is_right(job, "16008", "256128");
+}
+
+/// The first is just too long for the largest packet, and the smallest buffers cut everything up.
 #[test]
 fn collectives_move_messages_of_several_packets() {
     requires!("libfabric");
     let program = Build::new(root().join("bench/sweep.c")).compile();
-    for (buffers, least) in [("64M", "32768"), ("1M", "1024")] {
+    for (buffers, least, most) in [("64M", "32936", "131744"), ("1M", "1024", "131072")] {
         let job = program.job(4).flags(["--virtual-nodes", "3"]);
-        assert_sweep_is_right(job.env("FARSIDE_NETWORK_BUFFERS", buffers), least, "131072");
+        assert_sweep_is_right(job.env("FARSIDE_NETWORK_BUFFERS", buffers), least, most);
     }
 }

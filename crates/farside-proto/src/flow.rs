@@ -10,7 +10,8 @@ const MIN_BUDGET: usize = 1 << 20;
 const MIN_WINDOW: usize = 1 << 10;
 const MAX_WINDOW: usize = 512 << 10;
 const MIN_PACKET: usize = 512;
-const MAX_PACKET: usize = 32 << 10;
+/// Programs favour powers of two, which would otherwise need one more packet for their heads.
+const MAX_PACKET: usize = (32 << 10) + 256;
 
 /// How one PE's buffer memory is divided. The more PEs, the smaller the shares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

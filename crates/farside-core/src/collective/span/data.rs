@@ -15,7 +15,7 @@ use farside_sys::strided::Pattern;
 /// Up to this total, giving every member all the members' data beats a second round.
 const WORTH_GATHERING: usize = 32 << 10;
 /// Up to this size, the copies that put an array inside a round's message cost next to nothing.
-const WORTH_ENCLOSING: usize = 4 << 10;
+const WORTH_ENCLOSING: usize = 8 << 10;
 /// The memory in which a member scans its share of all members' arrays.
 const SCAN_BUFFER: usize = 1 << 20;
 
@@ -92,7 +92,20 @@ impl Spanning<'_> {
 
         let speaker = local_root.unwrap_or(0);
         let speaks = self.mailbox().rank() == speaker;
-        if self.carries_broadcast(job.bytes) {
+        let is_carried = self.carries_broadcast(job.bytes);
+        if is_carried && self.is_alone() {
+            let array = is_root.then_some(source.cast_const());
+            // SAFETY: the root has checked its source, and a member that receives its dest.
+            unsafe {
+                self.carry_broadcast(self.begin_round()?, array, dest, job.bytes)?;
+                copy::bytes(
+                    dest,
+                    source,
+                    job.bytes * usize::from(is_root && job.receives),
+                );
+            }
+            return Ok(());
+        } else if is_carried {
             self.carry_to_leaders(local_root, job)?;
         } else {
             self.meet()?;
