@@ -208,6 +208,15 @@ fn pes_that_disagree() {
     }
 }
 
+/// A large team on a crowded node shares out the comparing.
+#[test]
+fn one_of_many_that_disagrees() {
+    for name in ["first differs", "middle differs", "sizes"] {
+        let outcome = together(name, 40).env("FARSIDE_WAIT", "yield").run();
+        assert_one_message(&outcome, &["different sizes", "100", "200"]);
+    }
+}
+
 #[test]
 fn a_pe_that_exits_while_others_wait() {
     let line = place(TOGETHER, "\"closing\"");
@@ -321,6 +330,8 @@ fn mistakes_across_nodes_get_one_message_too() {
         ("sizes", &["different sizes", "100", "200"][..]),
         ("collectives", &["shmem_barrier_all", "shmem_long_fcollect"]),
         ("counts", &["different sizes", "8192"]),
+        ("two roots", &["different roots"]),
+        ("long counts", &["different sizes", "262144", "262136"]),
         ("alltoall", &["shmem_barrier_all", "shmem_long_alltoall"]),
         (
             "return",

@@ -17,14 +17,19 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 mod call;
+mod frontier;
 mod survivors;
+
+use frontier::Frontier;
 
 pub use call::Mismatch;
 pub(crate) use call::{Call, Kind};
 
 #[repr(C, align(128))]
 pub(crate) struct Header {
-    bed: Bed,
+    /// One for each set of slots, so that leaving a round wakes nobody in the next.
+    beds: [Bed; 2],
+    frontier: Frontier,
     departures: AtomicU32,
     /// For a mailbox in the node's directory.
     pub entry: Entry,
@@ -108,6 +113,11 @@ impl Mailbox {
 
     fn header(&self) -> &'static Header {
         Self::header_of(self.block)
+    }
+
+    #[inline(always)]
+    fn bed(&self, round: u32) -> &'static Bed {
+        &self.header().beds[round as usize & 1]
     }
 
     #[inline(always)]
@@ -240,7 +250,7 @@ impl<'a> Round<'a> {
         let outcome = self.waiter.wait(&mut self);
         mailbox.busy.store(false, Relaxed);
         // The last to arrive gets here at once, so it is the one that wakes the sleepers.
-        mailbox.header().bed.wake();
+        mailbox.bed(self.number).wake();
         outcome?;
         if self.next < mailbox.size {
             return Err(self.mismatch());
@@ -267,12 +277,13 @@ impl<'a> Round<'a> {
     }
 }
 
-impl Condition for Round<'_> {
-    /// Also true at a mismatch, with `next` left at the member that differs.
+impl Round<'_> {
+    /// Looks at the members before `end`. Also true at a mismatch, with `next` left at the member
+    /// that differs.
     #[inline(always)]
-    fn is_met(&mut self) -> bool {
+    fn scan(&mut self, end: u32) -> bool {
         let mailbox = self.mailbox;
-        while self.next < mailbox.size {
+        while self.next < end {
             if self.next != mailbox.rank {
                 let slot = mailbox.slot(self.number, self.next);
                 let Some(code) = slot.code(self.number) else {
@@ -287,13 +298,23 @@ impl Condition for Round<'_> {
         }
         true
     }
+}
+
+impl Condition for Round<'_> {
+    #[inline(always)]
+    fn is_met(&mut self) -> bool {
+        if self.mailbox.size > Frontier::WORTHWHILE && self.waiter.pace.crowded {
+            return self.scan_from_frontier();
+        }
+        self.scan(self.mailbox.size)
+    }
 
     fn blocker(&self) -> Blocker {
         Blocker::Member(self.mailbox.pe(self.next))
     }
 
     fn bed(&self) -> Option<&'static Bed> {
-        Some(&self.mailbox.header().bed)
+        Some(self.mailbox.bed(self.number))
     }
 }
 

@@ -112,6 +112,8 @@ impl fmt::Display for Blocker {
 pub(crate) struct Pace {
     /// More PEs than CPUs, so the PE that is awaited may need this one's.
     pub crowded: bool,
+    /// So crowded that a turn of every PE for each step between nodes costs more than sleeping.
+    thronged: bool,
     spins: u32,
     /// Until when to yield, if a peer will wake the sleeper and if none will.
     yield_until_woken: Duration,
@@ -124,6 +126,8 @@ pub(crate) struct Pace {
 
 const SHORTEST_NAP: Duration = Duration::from_micros(50);
 const FIRST_SLEEP: Duration = Duration::from_millis(1);
+/// More PEs than this for each CPU are a throng.
+const THRONG: u32 = 32;
 /// This many sleeps in a row that the network cuts short mean a stream of RDMA, whose sender pays
 /// for each wake-up.
 const STREAM_ROUSINGS: u32 = 4;
@@ -154,6 +158,7 @@ impl Pace {
             (SHORTEST_NAP * pes.div_ceil(cpus.max(1))).clamp(FIRST_SLEEP, REVIEW_INTERVAL);
         Self {
             crowded,
+            thronged: matches!(style, WaitStyle::Auto) && pes > THRONG * cpus,
             spins,
             yields,
             yield_until_woken,
@@ -237,10 +242,10 @@ impl Waiter {
         link: Option<&Link>,
         condition: &mut dyn Condition,
     ) -> Result<Option<Instant>> {
-        if crate::request::defers() {
+        let is_woken = condition.bed().is_some() || condition.comes_by_network();
+        if crate::request::defers() || (self.pace.thronged && link.is_some() && is_woken) {
             return Ok(Some(Instant::now()));
         }
-        let is_woken = condition.bed().is_some() || condition.comes_by_network();
         let patience = if is_woken {
             self.pace.yield_until_woken
         } else {
@@ -342,7 +347,11 @@ impl Waiter {
             match (lain, link.zip(activity)) {
                 (Some((bed, (alarm, known))), _) => {
                     let known = slept && known && inbox.is_none_or(|(_, (_, known))| known);
-                    let limit = if known { REVIEW_INTERVAL } else { FIRST_SLEEP };
+                    let limit = if known {
+                        REVIEW_INTERVAL
+                    } else {
+                        self.pace.longest_nap
+                    };
                     match inbox {
                         None => bed.sleep(alarm, limit),
                         Some((other, (its_alarm, _))) => {

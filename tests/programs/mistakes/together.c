@@ -22,6 +22,10 @@ static long flag, flags[3], lock, other_lock, in[4], out[1024], sync_array[SHMEM
 enum { RUN = 4096 };
 static long runs[2][2 * RUN];
 
+/* So is an array of this length, which its receiver would then fetch. */
+enum { LONG_RUN = 32768 };
+static long long_runs[2][LONG_RUN];
+
 static void release_all(void) {
     for (int pe = 0; pe < shmem_n_pes(); pe++) shmem_long_atomic_set(&flag, 1, pe);
 }
@@ -60,6 +64,10 @@ int main(int argc, char **argv) {
     CASE("frees") shmem_free(odd ? a : b);
     CASE("roots") shmem_long_broadcast(world, out, in, 1, odd);
     CASE("counts") shmem_long_sum_reduce(world, out, out, odd ? 1024 : 1);
+    CASE("two roots") shmem_long_broadcast(world, long_runs[0], long_runs[1], LONG_RUN, me);
+    CASE("long counts") shmem_long_sum_reduce(world, long_runs[0], long_runs[1], LONG_RUN - odd);
+    CASE("first differs") shmem_malloc(me == 0 ? 200 : 100);
+    CASE("middle differs") shmem_malloc(me == n / 2 ? 200 : 100);
     CASE("triplets") shmem_team_split_strided(world, 0, 1, odd ? n : n - 1, NULL, 0, &team);
     MOST("operators") shmem_long_sum_reduce(world, out, in, 1);
     ODD("operators") shmem_long_min_reduce(world, out, in, 1);

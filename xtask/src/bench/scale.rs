@@ -5,6 +5,7 @@ use super::memory::{GOAL_KIB, Gauge};
 use super::table::{Goal, Table};
 use super::timings::{Contender, interleave};
 use super::{Options, Section};
+use crate::process::{self, command};
 use anyhow::Result;
 use std::time::Instant;
 
@@ -22,7 +23,14 @@ fn measure(options: &Options) -> Result<bool> {
     let (gauge, compiler) = (Gauge::new()?, Implementation::farside(&[]));
     let empty = compiler.compile("bench/empty.c", &[])?;
     let barriers = compiler.compile("bench/barriers.c", &[])?;
-    let columns = ["plain C, ms", "start, ms", "barrier, µs", "KiB a PE"];
+    let bare = compiler.compile("bench/crowd_limit.c", &[])?;
+    let columns = [
+        "plain C, ms",
+        "start, ms",
+        "bare, µs",
+        "barrier, µs",
+        "KiB a PE",
+    ];
     let mut table = Table::new("PEs and nodes", &columns);
     for row in ["node", "network"]
         .into_iter()
@@ -43,6 +51,7 @@ fn measure(options: &Options) -> Result<bool> {
             let run = || {
                 Ok(whole_job("plain", "/bin/true".as_ref())?
                     + &whole_job("start", &empty)?
+                    + &process::output(command(&bare).arg(pes.to_string()))?
                     + &farside.launch(pes, &barriers, &[])?)
             };
             let timings = interleave(&[Contender::new("farside", run)], options)?;
@@ -50,6 +59,7 @@ fn measure(options: &Options) -> Result<bool> {
             let figures = [
                 time("plain", 1e6),
                 time("start", 1e6),
+                time("bare", 1e3),
                 time("barrier", 1e3),
                 Some(gauge.above_plain(pes, &flags, &[])?.total()),
             ];

@@ -50,7 +50,7 @@ impl Condition for Survivors<'_> {
     }
 
     fn bed(&self) -> Option<&'static Bed> {
-        Some(&self.mailbox.header().bed)
+        Some(self.mailbox.bed(self.round))
     }
 }
 
@@ -69,7 +69,7 @@ impl Waiter {
             deaths: 0,
         };
         self.wait(&mut survivors)?;
-        mailbox.header().bed.wake();
+        mailbox.bed(round).wake();
         Ok(survivors.deaths)
     }
 }
