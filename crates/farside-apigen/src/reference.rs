@@ -120,17 +120,45 @@ fn extension_entry(
     let mut entry = Entry {
         title,
         header,
-        summary: format!("Farside's extension for {}", name.replace('_', " ")),
+        summary: summaries::of_extension(name).unwrap_or_default().into(),
         names: extension
             .symbols
             .iter()
             .filter(is_public)
             .cloned()
             .collect(),
-        blocks: text.into_iter().map(Block::Code).collect(),
+        blocks: Vec::from_iter(text.map(|text| Block::Code(interface(&text)))),
     };
     families.iter().for_each(|family| entry.add(family));
     Some(entry)
+}
+
+/// A header's paragraphs, without the parts that only a compiler needs.
+fn interface(header: &str) -> String {
+    let (mut text, mut hidden_depth) = (String::new(), 0);
+    for line in header.lines() {
+        if line.starts_with("#if") && (hidden_depth > 0 || line.contains("__cplusplus")) {
+            hidden_depth += 1;
+        } else if hidden_depth > 0 {
+            hidden_depth -= usize::from(line.starts_with("#endif"));
+        } else if line.starts_with("#ifndef FARSIDE_X_") {
+            text += "\n";
+        } else if ![
+            "#define FARSIDE_X_",
+            "#include",
+            "FARSIDE_BEGIN_C",
+            "FARSIDE_END_C",
+        ]
+        .iter()
+        .any(|start| line.starts_with(start))
+        {
+            text += &format!("{line}\n");
+        }
+    }
+    let paragraphs = text.trim_end().trim_end_matches("#endif").split("\n\n");
+    let is_public = |text: &&str| !text.is_empty() && !text.contains("Not part of the interface");
+    let paragraphs = paragraphs.map(|text| text.trim_matches('\n'));
+    Vec::from_iter(paragraphs.filter(is_public)).join("\n\n") + "\n"
 }
 
 fn title(spelling: &Spelling) -> String {
@@ -139,9 +167,8 @@ fn title(spelling: &Spelling) -> String {
 
 impl Entry {
     fn add(&mut self, family: &Family) {
-        let routines = family.routines();
-        let plain = routines.iter().filter(|routine| !routine.context);
-        self.names.extend(plain.map(|routine| routine.name.clone()));
+        let routines = family.routines().into_iter();
+        self.names.extend(routines.map(|routine| routine.name));
         // Each list of types follows all the prototypes that use it.
         let mut groups: Vec<(Option<String>, String)> = Vec::new();
         for spelling in &family.spellings {
@@ -234,6 +261,22 @@ mod tests {
     }
 
     #[test]
+    fn an_extension_has_a_summary_and_shows_only_its_interface() {
+        let header = "/* About. */\n#ifndef FARSIDE_X_A_H\n#define FARSIDE_X_A_H\n\n#include \"b.h\"\n\n\
+            FARSIDE_BEGIN_C\n\nint shown;\n\n/* Not part of the interface. */\nint hidden;\n\n\
+            #ifdef __cplusplus\n#if 1\n#endif\nint hidden;\n#endif\n\n#ifdef NAMES\n#endif\n\n#endif\n";
+        let shown = "/* About. */\n\nint shown;\n\n#ifdef NAMES\n#endif\n";
+        assert_eq!(interface(header), shown);
+        let extensions = table::extensions::all();
+        for entry in extensions
+            .iter()
+            .filter_map(|e| extension_entry(e, |_| None))
+        {
+            assert!(!entry.summary.is_empty(), "{} has none", entry.title);
+        }
+    }
+
+    #[test]
     fn every_routine_is_named_on_a_page_of_its_own_path() {
         let files = files(|_| None);
         let paths: BTreeSet<_> = files.iter().map(|(path, _)| path).collect();
@@ -244,7 +287,7 @@ mod tests {
         let words: BTreeSet<_> = words.collect();
         let extensions = table::extensions::all().into_iter().map(|e| e.section);
         for section in table::sections().into_iter().chain(extensions) {
-            for routine in section.routines().iter().filter(|routine| !routine.context) {
+            for routine in section.routines() {
                 assert!(words.contains(routine.name.as_str()), "{}", routine.name);
             }
         }

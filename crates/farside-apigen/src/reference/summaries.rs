@@ -1,4 +1,4 @@
-//! What each standard operation does.
+//! What each standard operation and each extension does.
 
 /// Endings that make a variant of an operation, with what they change.
 const VARIANTS: [(&str, &str); 2] = [
@@ -26,6 +26,10 @@ pub fn of(title: &str) -> Option<(String, Vec<String>)> {
         Some((summary, rest)) => (summary.into(), vec![format!("{rest}.")]),
         None => (text, Vec::new()),
     })
+}
+
+pub fn of_extension(name: &str) -> Option<&'static str> {
+    listed(&format!("extension {name}"))
 }
 
 fn listed(name: &str) -> Option<&'static str> {
