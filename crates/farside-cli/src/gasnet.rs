@@ -4,8 +4,10 @@
 use anyhow::{Context, Result, bail, ensure};
 use std::ffi::OsString;
 
+pub const USAGE: &str = "gasnetrun_ofi -n PROCESSES [OPTIONS] [--] PROGRAM [ARGUMENTS...]";
+
 pub const HELP: &str = "\
-Usage: gasnetrun_ofi -n PROCESSES [OPTIONS] [--] PROGRAM [ARGUMENTS...]
+GASNet's options:
   -n N, -np N     The number of processes
   -N N            Spread them evenly over at most this many hosts
   -c N            CPUs for each process
@@ -81,13 +83,14 @@ pub fn translate(arguments: Vec<OsString>) -> Result<Run> {
             "-k" => {}
             _ if name.starts_with("-spawner=") => {}
             _ if name.starts_with("--") => run.words.push(flag.clone()),
-            _ => bail!("gasnetrun_ofi has no flag {name}\n{HELP}"),
+            _ => bail!("gasnetrun_ofi has no flag {name}\nUsage: {USAGE}\n{HELP}"),
         }
     }
-    let processes = processes.with_context(|| format!("gasnetrun_ofi needs -n\n{HELP}"))?;
+    let processes =
+        processes.with_context(|| format!("gasnetrun_ofi needs -n\nUsage: {USAGE}\n{HELP}"))?;
     ensure!(
         rest.peek().is_some(),
-        "gasnetrun_ofi needs a program\n{HELP}"
+        "gasnetrun_ofi needs a program\nUsage: {USAGE}\n{HELP}"
     );
     run.words.push(format!("--pes={processes}").into());
     run.words

@@ -52,7 +52,7 @@ enum Action {
     /// Compile and link Fortran (oshfort)
     Fort(CompilerArguments),
     /// Run a GASNet client, with the flags of GASNet's own launcher (gasnetrun_ofi)
-    #[command(after_help = gasnet::HELP)]
+    #[command(override_usage = gasnet::USAGE, after_help = gasnet::HELP)]
     Gasnetrun {
         #[arg(last = true, hide = true)]
         arguments: Vec<OsString>,

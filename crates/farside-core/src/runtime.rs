@@ -175,7 +175,7 @@ impl Runtime {
         if self.settings.debug {
             write_error(&format!(
                 "farside: PE {} of {}: process {}, heap of up to {} at {:#x}, globals at {:#x?}, \
-                 inline operations {}, {}, {:?}{}\n",
+                 inline operations {}, {}, {}{}\n",
                 self.my_pe(),
                 self.n_pes(),
                 std::process::id(),

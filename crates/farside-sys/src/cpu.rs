@@ -30,6 +30,17 @@ enum Level {
 #[derive(Clone, Copy, Debug)]
 pub struct Vectors(Level);
 
+impl std::fmt::Display for Vectors {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self.0 {
+            Level::Baseline => "baseline vectors",
+            Level::Avx2 => "AVX2",
+            Level::Avx512 => "AVX-512",
+            Level::Avx512Bytes => "AVX-512 with VBMI",
+        })
+    }
+}
+
 impl Vectors {
     /// The best that the processor has, with registers of at most `bits`.
     pub fn up_to(bits: u32) -> Self {
