@@ -38,17 +38,6 @@ impl Network {
         source: *const [u8],
         wait: &dyn Wait,
     ) -> Result<()> {
-        let mut engine = self.lock();
-        allows(at, source.len(), true)(&engine)?;
-        engine.check(pe)?;
-        // SAFETY: Passed on from the caller.
-        let stage = || unsafe { engine.stage_put(pe, at, source) };
-        if source.len() >= self.rdma_threshold && self.attending(stage) {
-            // A program that only streams puts serves its peers here.
-            self.poll(&mut engine);
-            return Ok(());
-        }
-        drop(engine);
         // SAFETY: Passed on from the caller.
         let done = match unsafe { self.move_large(pe, Direction::Put, at, source.cast_mut(), wait) }
         {
@@ -145,7 +134,7 @@ impl Network {
     }
 
     /// Orders the puts and atomics so far before later ones to the same PE. It sends nothing,
-    /// and waits only for large puts that are still on their way.
+    /// and waits only for large non-blocking puts.
     pub fn fence(&self, wait: &dyn Wait) -> Result<()> {
         self.fence_some(|_| true, wait)
     }
@@ -158,7 +147,6 @@ impl Network {
     fn fence_some(&self, is_meant: impl Fn(&usize) -> bool, wait: &dyn Wait) -> Result<()> {
         let mut engine = self.lock();
         engine.fences += 1;
-        engine.rdma.staging.is_streaming = false;
         if engine.rdma.in_flight() == 0 {
             return Ok(());
         }

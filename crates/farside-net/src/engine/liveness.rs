@@ -45,7 +45,6 @@ impl Engine {
         if !self.is_running() {
             return;
         }
-        self.rdma.staging.trim();
         for pe in 0..self.peers.len() {
             let peer = &mut self.peers[pe];
             if peer.failure.is_some() {

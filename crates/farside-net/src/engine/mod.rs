@@ -9,7 +9,6 @@ mod membership;
 mod outage;
 mod outbound;
 mod rdma;
-mod staging;
 mod tickets;
 
 pub(crate) use inbound::Letter;
@@ -478,7 +477,6 @@ impl Engine {
 
     /// Sends all that is packed for `pe`, and gives the mark of every operation so far.
     pub fn mark(&mut self, pe: usize) -> Mark {
-        self.rdma.staging.is_streaming = false;
         Mark {
             requests: self.confirm_writes(pe),
             fetches: self.peers[pe].fetch_mark(),
@@ -498,7 +496,6 @@ impl Engine {
 
     /// The peers with unfinished operations.
     pub fn unsettled_peers(&mut self) -> &[usize] {
-        self.rdma.staging.is_streaming = false;
         for index in (0..self.unsettled.members.len()).rev() {
             let pe = self.unsettled.members[index];
             let peer = &self.peers[pe];

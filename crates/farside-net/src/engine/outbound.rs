@@ -112,7 +112,6 @@ impl Engine {
             && peer.buffers_held < BUFFERS_PER_PEER * 3 / 4
             && peer.log.packets() < PACKETS_PER_PEER
             && self.free_buffers.len() > self.limits.send_buffers / 4
-            && !self.awaits_staged(pe)
     }
 
     /// Opens a pack of requests, if there is none and there is room for one.
@@ -120,7 +119,6 @@ impl Engine {
         if self.phase == Phase::Closing {
             return Err(Error::Invalid("the network is closing".into()));
         }
-        self.rdma.staging.is_streaming = false;
         if !self.can_open_requests(pe) {
             return Ok(false);
         }

@@ -1,7 +1,6 @@
 //! Registered memory, and the transfers that use it.
 
 use super::outbound::Outgoing;
-use super::staging::Staging;
 use super::{Engine, NOBODY};
 use crate::Result;
 use crate::memory::HEAP;
@@ -44,8 +43,6 @@ struct Transfer {
     local: Span,
     remote: Key,
     _pinned: Option<Pinned>,
-    /// Owns the local bytes, if they are a copy.
-    staged: Option<Vec<u8>>,
     /// The token of the peer's registration, if that is for this transfer alone.
     lease: Option<u32>,
     retries: u8,
@@ -64,7 +61,6 @@ pub(crate) struct Rdma {
     /// `None` where the peer refused to register the piece.
     peer_keys: HashMap<(usize, Piece), Option<Key>>,
     pinned: Rc<Cell<usize>>,
-    pub staging: Staging,
 }
 
 impl Default for Rdma {
@@ -77,7 +73,6 @@ impl Default for Rdma {
             leases: HashMap::new(),
             peer_keys: HashMap::new(),
             pinned: Rc::default(),
-            staging: Staging::default(),
         }
     }
 }
@@ -92,16 +87,6 @@ impl Rdma {
             .iter()
             .flatten()
             .any(|transfer| transfer.pe == pe && transfer.serial < serial)
-    }
-
-    pub(super) fn has_staged(&self, pe: usize) -> bool {
-        let mut transfers = self.transfers.iter().flatten().take(self.in_flight);
-        transfers.any(|transfer| transfer.pe == pe && transfer.staged.is_some())
-    }
-
-    pub(super) fn keep_with_transfer(&mut self, number: usize, buffer: Vec<u8>) {
-        let transfer = self.transfers[number].as_mut();
-        transfer.expect("it has just been prepared").staged = Some(buffer);
     }
 
     /// The transfers in flight, and their peers.
@@ -290,23 +275,9 @@ impl Engine {
         remote: Key,
         lease: Option<u32>,
     ) -> bool {
-        // SAFETY: Passed on from the caller.
-        let number = unsafe { self.prepare_transfer(pe, direction, local, remote, lease) };
-        number
-            .map(|number| self.enqueue(pe, Outgoing::Transfer(number)))
-            .is_some()
-    }
-
-    /// Gives the number of a transfer, which the caller must enqueue.
-    pub(super) unsafe fn prepare_transfer(
-        &mut self,
-        pe: usize,
-        direction: Direction,
-        local: *mut [u8],
-        remote: Key,
-        lease: Option<u32>,
-    ) -> Option<usize> {
-        let number = self.rdma.transfers.iter().position(Option::is_none)?;
+        let Some(number) = self.rdma.transfers.iter().position(Option::is_none) else {
+            return false;
+        };
         let mut local = Span {
             start: local.cast(),
             len: local.len(),
@@ -321,7 +292,8 @@ impl Engine {
             };
             // SAFETY: The registration ends with the transfer.
             pinned = unsafe { self.pin(local.start, local.len, access) };
-            local.descriptor = pinned.as_ref()?.registration.descriptor();
+            let Some(pinned) = &pinned else { return false };
+            local.descriptor = pinned.registration.descriptor();
         }
         let serial = self.rdma.next_serial;
         self.rdma.transfers[number] = Some(Transfer {
@@ -331,7 +303,6 @@ impl Engine {
             local,
             remote,
             _pinned: pinned,
-            staged: None,
             lease,
             retries: 0,
         });
@@ -341,7 +312,8 @@ impl Engine {
         self.counters.sent += 1;
         self.counters.rdma_bytes += local.len as u64;
         self.unsettled.insert(pe);
-        Some(number)
+        self.enqueue(pe, Outgoing::Transfer(number));
+        true
     }
 
     pub(super) fn post_transfer(&mut self, number: usize) -> Posted {
@@ -364,15 +336,9 @@ impl Engine {
     }
 
     pub(super) fn finish_transfer(&mut self, number: usize) {
-        let Some(Transfer {
-            pe, lease, staged, ..
-        }) = self.rdma.transfers[number].take()
-        else {
+        let Some(Transfer { pe, lease, .. }) = self.rdma.transfers[number].take() else {
             return;
         };
-        if let Some(buffer) = staged {
-            self.rdma.staging.give_back(buffer);
-        }
         self.rdma.in_flight -= 1;
         self.counters.handled += 1;
         if pe != NOBODY {

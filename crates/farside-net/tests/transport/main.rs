@@ -95,7 +95,6 @@ fn real_verbs() {
         blocks,
         atomics,
         ordering,
-        streams,
         floods,
         messages,
         locks,
@@ -126,7 +125,7 @@ macro_rules! matrix {
 }
 
 matrix! {
-    [transfers, blocks, atomics, ordering, streams, floods, messages, locks, active_messages, remapping, everything, milestones]
+    [transfers, blocks, atomics, ordering, floods, messages, locks, active_messages, remapping, everything, milestones]
     default_provider: loopback(),
     rxm: super::rxm(),
     basic_registration: Options { basic_registration: true, ..loopback() },

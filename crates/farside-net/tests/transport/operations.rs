@@ -214,32 +214,6 @@ pub fn ordering(pe: &Pe) {
     }
 }
 
-/// Large puts in a row, from a buffer that changes as soon as each returns. A request that follows
-/// needs no fence.
-pub fn streams(pe: &Pe) {
-    let (left, right) = neighbours(pe);
-    for (round, len) in (1..).zip([40_000, 200_000, 40_000]) {
-        stream(pe, right, pe.me + round, len);
-        let signal = Atomic::Swap(round as u64);
-        pe.net.atomic(right, heap(0), Eight, signal, pe).unwrap();
-        pe.until(|| pe.word(0).load(SeqCst) == round as u64);
-        assert!(read(&pe.heap, 64, STREAM * len) == pattern(left + round, STREAM * len));
-        pe.barrier();
-    }
-}
-
-pub const STREAM: usize = 12;
-
-/// Puts a pattern in [`STREAM`] pieces of `len` bytes.
-pub fn stream(pe: &Pe, to: usize, seed: usize, len: usize) {
-    let mut buffer = vec![0; len];
-    for (index, piece) in pattern(seed, STREAM * len).chunks(len).enumerate() {
-        buffer.copy_from_slice(piece);
-        pe.put(to, heap(64 + index * len), &buffer).unwrap();
-        buffer.fill(0);
-    }
-}
-
 /// Everybody floods everybody with requests whose replies far exceed all buffers.
 pub fn floods(pe: &Pe) {
     const GETS: usize = 600;

@@ -1,6 +1,6 @@
 //! Connections that break, and lose what was on its way.
 
-use crate::operations::{STREAM, pattern, stream};
+use crate::operations::pattern;
 use crate::pe::{Pe, heap, loopback};
 use crate::{connected, rxm, strict};
 use farside_net::Width::Eight;
@@ -53,12 +53,6 @@ fn round(pe: &Pe, round: u64) {
         net.fetch_atomic(other, heap(0), Eight, Atomic::Add(1), pe),
         Ok(round * 51 + 50)
     );
-    let mut back = vec![0; STREAM * 50_000];
-    stream(pe, other, round as usize + 1, 50_000);
-    net.quiet(pe).unwrap();
-    // SAFETY: The buffer outlives the call.
-    unsafe { net.get(other, heap(64), &mut back[..], pe) }.unwrap();
-    assert!(back == pattern(round as usize + 1, back.len()));
     for len in [20_000, 2 << 20] {
         let (bytes, mut back) = (pattern(round as usize, len), vec![0; len]);
         pe.put(other, heap(64), &bytes).unwrap();
