@@ -12,6 +12,7 @@ use bytemuck::{Pod, Zeroable};
 use farside_net::{Delivery, Interrupted, Network, Wait};
 use farside_sys::board::{Cause, Ending};
 use farside_sys::roster::Cluster;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
@@ -211,18 +212,22 @@ impl Link {
     /// Tells every other node of the ending. Returns a test for whether all that can have heard.
     pub fn spread(&self, ending: Ending) -> impl Fn() -> bool {
         let message = [ending.cause as u8, ending.status];
-        let firsts: Vec<u32> = Canvass::new(self.cluster)
-            .speakers
-            .into_iter()
-            .filter(|&pe| self.notify(pe, END, &message))
-            .collect();
-        move || {
+        let firsts = Canvass::new(self.cluster).speakers;
+        let (untold, unanswered) = (RefCell::new(firsts), RefCell::new(Vec::new()));
+        let is_over = move || {
+            let (mut untold, mut unanswered) = (untold.borrow_mut(), unanswered.borrow_mut());
+            // A peer that has no room for it yet is tried again, and one that has failed is not.
+            untold.retain(|&pe| {
+                let sent = (self.network).send_active(pe as usize, END, &message, &Impatient);
+                unanswered.extend(sent.is_ok().then_some(pe));
+                sent == Err(farside_net::Error::Interrupted)
+            });
             self.network.progress();
-            firsts.iter().all(|&pe| {
-                self.report_of(pe)
-                    .is_some_and(|report| report.serial == u64::MAX)
-            })
-        }
+            unanswered.retain(|&pe| (self.report_of(pe)).is_none_or(|it| it.serial != u64::MAX));
+            untold.is_empty() && unanswered.is_empty()
+        };
+        is_over();
+        is_over
     }
 
     fn notify(&self, pe: u32, handler: u8, payload: &[u8]) -> bool {
