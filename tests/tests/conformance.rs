@@ -35,6 +35,11 @@ fn check_across_nodes(topic: &str) {
     for mode in ["FARSIDE_RDMA=off", "FARSIDE_BASIC_REGISTRATION=on"] {
         launch(&program, 2, &["--virtual-nodes", "2", "-x", mode]);
     }
+    if topic == "collectives" {
+        // Where memory is pinned, a root's data reaches its node's leader in another way.
+        let pinning = "FARSIDE_BASIC_REGISTRATION=on";
+        launch(&program, 3, &["--virtual-nodes", "2", "-x", pinning]);
+    }
     if let Some(newer) = conda::prefix() {
         let library = format!("FARSIDE_LIBFABRIC={}/lib/libfabric.so.1", newer.display());
         launch(&program, 3, &["--virtual-nodes", "2", "-x", &library]);

@@ -163,7 +163,7 @@ impl Network {
             card: engine.terms().card(pe, engine.nonce, &address),
             provider: engine.endpoint.provider.clone(),
             payload: engine.limits.payload(),
-            eager_messages: (engine.limits.letter_window / engine.limits.packet / 2)
+            eager_messages: (engine.limits.letter_window / engine.limits.packet.min(32 << 10) / 2)
                 .clamp(1, crate::messages::EAGER_MESSAGES),
             rdma_threshold,
             shared: Arc::new(Shared {

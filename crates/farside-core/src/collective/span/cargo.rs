@@ -53,42 +53,37 @@ impl Spanning<'_> {
         Ok(())
     }
 
-    /// The leaders' part of a round, which combines their sources into their dests.
+    /// The leaders' part of a round, which combines their arrays in place.
     ///
     /// # Safety
-    /// Both must be valid for `bytes`, and be one array or not overlap. `source` must hold elements
-    /// for `arithmetic`.
+    /// `ours` must be writable, and hold `bytes` of elements for `arithmetic`.
     pub(super) unsafe fn carry_reduction(
         &self,
         tag: u64,
-        dest: *mut u8,
-        source: *const u8,
+        ours: *mut u8,
         bytes: usize,
         arithmetic: Arithmetic,
     ) -> Result<()> {
-        let (mut ours, mut spare) = (source, Vec::new());
+        let mut spare = scratch(bytes);
         for &step in &self.span.schedule {
             // A result that comes back replaces ours, which its sender has taken by then.
             let combines = matches!(step, Merge::Exchange(_) | Merge::Absorb(_));
-            let mut theirs = dest;
-            if combines && ours == dest {
-                if spare.capacity() == 0 {
-                    spare = scratch(bytes);
-                }
-                theirs = spare.as_mut_ptr().cast();
-            }
+            let theirs = if combines {
+                spare.as_mut_ptr().cast()
+            } else {
+                ours
+            };
+            let [lower, higher] = match step.node() < self.span.this_node {
+                true => [theirs, ours],
+                false => [ours, theirs],
+            };
             // SAFETY: passed on from the caller, and `spare` holds an array.
             unsafe {
                 self.step_with_cargo(tag, step, Some(ours), theirs, bytes)?;
-                match combines {
-                    true if step.node() < self.span.this_node => {
-                        arithmetic.apply(dest, theirs, ours, bytes)
-                    }
-                    true => arithmetic.apply(dest, ours, theirs, bytes),
-                    false => {}
+                if combines {
+                    arithmetic.apply(ours, lower, higher, bytes);
                 }
             }
-            ours = dest;
         }
         Ok(())
     }

@@ -94,15 +94,15 @@ impl Spanning<'_> {
         let speaks = self.mailbox().rank() == speaker;
         let is_carried = self.carries_broadcast(job.bytes);
         if is_carried && self.is_alone() {
-            let array = is_root.then_some(source.cast_const());
+            let (tag, array) = (self.begin_round()?, is_root.then_some(source.cast_const()));
             // SAFETY: the root has checked its source, and a member that receives its dest.
             unsafe {
-                self.carry_broadcast(self.begin_round()?, array, dest, job.bytes)?;
                 copy::bytes(
                     dest,
                     source,
                     job.bytes * usize::from(is_root && job.receives),
                 );
+                self.carry_broadcast(tag, array, dest, job.bytes)?;
             }
             return Ok(());
         } else if is_carried {
@@ -131,10 +131,20 @@ impl Spanning<'_> {
         let tag = self.begin_round()?;
         let shown = self.runtime.show(self.mailbox(), self.call, job.buffers)?;
         if self.is_leader() {
-            let array = local_root.map(|rank| shown.source(rank));
+            let dest = self.own(job.buffers.dest);
+            let mut array = local_root.map(|rank| shown.source(rank));
             // SAFETY: the root has checked its source, and leaves it alone until the next round.
             // Any other member has checked its dest.
-            unsafe { self.carry_broadcast(tag, array, self.own(job.buffers.dest), job.bytes)? };
+            unsafe {
+                // A card's registration cache can't see a neighbour give its pages back.
+                if let (Some(source), Some(1..)) = (array, local_root)
+                    && self.runtime.link()?.network.pins_memory()
+                {
+                    copy::bytes(dest, source, job.bytes);
+                    array = Some(dest);
+                }
+                self.carry_broadcast(tag, array, dest, job.bytes)?;
+            }
         }
         Ok(())
     }
@@ -393,7 +403,11 @@ impl Spanning<'_> {
         // SAFETY: passed on from the caller.
         let between_nodes = |source: *mut u8| unsafe {
             match is_carried {
-                true => self.carry_reduction(tag, dest, source, bytes, arithmetic),
+                true => {
+                    // No source is read once any member has returned.
+                    copy::bytes(dest, source, bytes * usize::from(dest != source));
+                    self.carry_reduction(tag, dest, bytes, arithmetic)
+                }
                 false => self.reduce_between_nodes(tag, dest, source, bytes, arithmetic),
             }
         };
