@@ -146,6 +146,21 @@ fn settings_that_do_not_parse() {
 }
 
 #[test]
+fn a_misspelled_setting_draws_one_warning_and_has_no_effect() {
+    let job = program(ARGUMENTS).job(3).arg("none");
+    let job = job.env("FARSIDE_WIAT", "sleep").env("FARSIDE_HOME", "/opt");
+    let outcome = job.env("SMA_INFO", "1").env("FARSIDE_RDMA", "off").run();
+    outcome.assert_success();
+    assert_eq!(
+        outcome.stderr,
+        "farside: warning: FARSIDE_WIAT is not a setting; did you mean FARSIDE_WAIT?\n"
+    );
+    for (name, value) in [("FARSIDE_WAIT", "auto"), ("FARSIDE_RDMA", "off")] {
+        outcome.assert_stdout_contains(&format!("  {name:<26} {value}\n"));
+    }
+}
+
+#[test]
 fn crashes_name_the_signal_and_the_line() {
     let program = Build::new(ARGUMENTS).flag("-O1").compile();
     for (name, signal, status, line) in [

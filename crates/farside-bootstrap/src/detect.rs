@@ -6,7 +6,7 @@ use std::os::fd::RawFd;
 
 /// Says which process holds the rank that the launcher's variables describe. Its children inherit
 /// those too, and they can't be removed, because MPI may still need them.
-const CLAIM_VARIABLE: &str = "FARSIDE_RANK_HOLDER";
+const CLAIM_VARIABLE: &str = farside_sys::settings::RANK_HOLDER.name;
 
 /// Between them, these tell one launch's rank from another's.
 const IDENTITY: [&str; 9] = [

@@ -4,6 +4,7 @@ use crate::compiler_line::{CompilerLine, Query};
 use crate::fortran::{self, Additions};
 use crate::{ALIASES, instrument, location, payload};
 use anyhow::{Context, Error, Result, bail, ensure};
+use farside_sys::settings::{self, Variable};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -28,19 +29,20 @@ pub enum Language {
 }
 
 impl Language {
-    /// The variable that names the compiler, and its default.
-    fn setting(self) -> (&'static str, &'static str) {
+    /// The variable that names the compiler.
+    fn setting(self) -> Variable {
         match self {
-            Self::C => ("FARSIDE_CC", "cc"),
-            Self::Cxx => ("FARSIDE_CXX", "c++"),
-            Self::Fortran => ("FARSIDE_FC", "gfortran"),
+            Self::C => settings::CC,
+            Self::Cxx => settings::CXX,
+            Self::Fortran => settings::FC,
         }
     }
 
     /// The compiler and its leading arguments, as in `ccache gcc`.
     fn compiler(self) -> Result<Vec<OsString>> {
-        let (variable, default) = self.setting();
-        let setting = std::env::var_os(variable).unwrap_or_default();
+        let variable = self.setting();
+        let default = variable.default.unwrap_or_default();
+        let setting = variable.value().unwrap_or_default();
         let words = shlex::bytes::split(setting.as_bytes())
             .with_context(|| format!("{variable} has an unfinished quotation: {setting:?}"))?;
         let words: Vec<_> = words.into_iter().map(OsString::from_vec).collect();
@@ -75,7 +77,7 @@ impl Language {
 
     /// Explains why `command` did not start.
     pub fn cannot_run(self, command: &Command, error: io::Error) -> Error {
-        let (program, variable) = (command.get_program().display(), self.setting().0);
+        let (program, variable) = (command.get_program().display(), self.setting());
         Error::new(error).context(format!(
             "cannot run the compiler {program} (install it, or set {variable} to another)"
         ))

@@ -2,6 +2,7 @@
 //! `gasnetrun_ofi`.
 
 use anyhow::{Context, Result, bail, ensure};
+use farside_sys::settings;
 use std::ffi::OsString;
 
 pub const USAGE: &str = "gasnetrun_ofi -n PROCESSES [OPTIONS] [--] PROGRAM [ARGUMENTS...]";
@@ -95,10 +96,9 @@ pub fn translate(arguments: Vec<OsString>) -> Result<Run> {
     run.words.push(format!("--pes={processes}").into());
     run.words
         .extend(hosts.map(|hosts| format!("--pes-per-node={}", processes.div_ceil(hosts)).into()));
-    let setting = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    if let Some(file) = setting("GASNET_SSH_NODEFILE") {
+    if let Some(file) = settings::GASNET_SSH_NODEFILE.text() {
         run.words.push(format!("--hostfile={file}").into());
-    } else if let Some(servers) = setting("GASNET_SSH_SERVERS") {
+    } else if let Some(servers) = settings::GASNET_SSH_SERVERS.text() {
         let names = servers.split([',', ' ']).filter(|name| !name.is_empty());
         run.words
             .push(format!("--host={}", Vec::from_iter(names).join(",")).into());

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use farside_net::{Options, Provider};
-use std::env;
+use farside_sys::settings;
 use std::io::{self, Write};
 
 pub fn print() -> Result<()> {
@@ -18,9 +18,8 @@ pub fn print() -> Result<()> {
 }
 
 fn describe_network() -> Vec<String> {
-    let setting = |name| env::var(name).ok().filter(|value| !value.is_empty());
     let any = Options {
-        library: setting("FARSIDE_LIBFABRIC").map(Into::into),
+        library: settings::LIBFABRIC.text().map(Into::into),
         ..Options::default()
     };
     let found = match farside_net::survey(&any) {
@@ -28,8 +27,8 @@ fn describe_network() -> Vec<String> {
         Err(error) => return vec![error.to_string(), "jobs run on one node only".into()],
     };
     let wanted = Options {
-        provider: setting("FARSIDE_PROVIDER"),
-        interface: setting("FARSIDE_INTERFACE"),
+        provider: settings::PROVIDER.text(),
+        interface: settings::INTERFACE.text(),
         ..any
     };
     let choice = match farside_net::survey(&wanted) {

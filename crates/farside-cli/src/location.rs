@@ -2,13 +2,12 @@
 
 use crate::payload;
 use anyhow::{Context, Result, bail, ensure};
+use farside_sys::settings::CACHE_DIR;
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use std::env;
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{self, Path, PathBuf};
-
-const CACHE_VARIABLE: &str = "FARSIDE_CACHE_DIR";
 
 /// The installation around this command, or else a cache, which is filled on first use.
 pub fn prefix() -> Result<PathBuf> {
@@ -22,8 +21,8 @@ pub fn prefix() -> Result<PathBuf> {
 
 /// What `fill` makes of the first cache folder in which it succeeds.
 pub fn in_cache(purpose: &str, fill: impl Fn(&Path) -> Result<PathBuf>) -> Result<PathBuf> {
-    if let Some(cache) = env::var_os(CACHE_VARIABLE).filter(|cache| !cache.is_empty()) {
-        return fill(&path::absolute(cache)?).context(CACHE_VARIABLE);
+    if let Some(cache) = CACHE_DIR.value() {
+        return fill(&path::absolute(cache)?).context(CACHE_DIR);
     }
     let folder = |name| {
         let path = env::var_os(name).map(PathBuf::from);
@@ -46,7 +45,7 @@ pub fn in_cache(purpose: &str, fill: impl Fn(&Path) -> Result<PathBuf>) -> Resul
             Err(problem) => problems += &format!("\n  {problem:#}"),
         }
     }
-    bail!("found nowhere to {purpose}; set {CACHE_VARIABLE} to a folder{problems}")
+    bail!("found nowhere to {purpose}; set {CACHE_DIR} to a folder{problems}")
 }
 
 fn unpacked_in(cache: &Path) -> Result<PathBuf> {

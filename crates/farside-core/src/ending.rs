@@ -7,9 +7,11 @@ use crate::error::{Error, Result};
 use crate::process::Process;
 use crate::{check, fork, lifecycle, link};
 use farside_proto::repair::Death;
+use farside_proto::text;
 use farside_sys::board::{Cause, Ending};
 use farside_sys::crash::{self, Crash};
 use farside_sys::{process, source};
+use std::fmt::Display;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Release;
 use std::time::{Duration, Instant};
@@ -119,6 +121,11 @@ pub(crate) fn fail_for_crash(Death { pe, status }: Death) {
         explain(process, &text);
         process.node.ring();
     }
+}
+
+/// Prints one of the library's messages, in one piece and with no lock.
+pub fn say(message: impl Display) {
+    process::write_error(&text::line(message));
 }
 
 /// Prints a remark about the program's current line, and carries on.

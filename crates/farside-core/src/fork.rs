@@ -2,9 +2,9 @@
 
 use crate::lifecycle;
 use crate::process::{Process, descriptors, is_attached, shared_globals};
-use farside_sys::job::TICKET_VARIABLE;
 use farside_sys::pages::{self, Snapshot};
 use farside_sys::process;
+use farside_sys::settings;
 use std::cell::Cell;
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -119,7 +119,7 @@ impl Detachment {
             }
             self.descriptors.iter().for_each(|&fd| process::close(fd));
         }
-        process::blank_variable(TICKET_VARIABLE);
+        process::blank_variable(settings::TICKET);
         Ok(())
     }
 }

@@ -54,10 +54,7 @@ thread_local! {
 
 /// Starts the tool that the launcher asks for, if any, at the first initialization.
 pub(crate) fn start(runtime: &'static Runtime) -> Result<()> {
-    let Some(choice) = std::env::var(farside_sys::records::TOOL_VARIABLE)
-        .ok()
-        .filter(|_| !is_on())
-    else {
+    let Some(choice) = farside_sys::settings::TOOL.text().filter(|_| !is_on()) else {
         return Ok(());
     };
     let tool: &'static dyn Tool = match choice.as_str() {

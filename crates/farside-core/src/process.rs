@@ -5,10 +5,10 @@ use crate::error::{Error, Result};
 use farside_bootstrap::{Launch, Launcher};
 use farside_sys::board::{Header, Phase, Seat};
 use farside_sys::image::{Image, Segment};
-use farside_sys::job::{Node, TICKET_VARIABLE, Ticket, layout};
+use farside_sys::job::{Node, Ticket, layout};
 use farside_sys::mapping::Mapping;
 use farside_sys::roster::Cluster;
-use farside_sys::{pages, process};
+use farside_sys::{pages, process, settings};
 use foreign::Foreign;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
@@ -46,7 +46,7 @@ impl Process {
     /// No other thread may write to the executable's globals or use the environment meanwhile.
     pub unsafe fn load() {
         let launch = Launch::of_this_process();
-        let ticket = std::env::var(TICKET_VARIABLE).unwrap_or_default();
+        let ticket = settings::TICKET.text().unwrap_or_default();
         // SAFETY: passed on from the caller.
         let outcome = unsafe {
             launch.claim();
@@ -87,7 +87,7 @@ impl Process {
             return refuse(cause);
         }
         // From here on, a program that this one starts is not a PE of this job.
-        process::blank_variable(TICKET_VARIABLE);
+        process::blank_variable(settings::TICKET);
         descriptors().for_each(process::close_on_exec);
         let mut watching = Ok(());
         if FOREIGN.get().is_some() {
@@ -138,7 +138,7 @@ impl Process {
         if seat.phase() != Phase::Outside {
             // As in a debugger's second run. Nobody else needs the used memory.
             if ticket.pes == 1 {
-                process::blank_variable(TICKET_VARIABLE);
+                process::blank_variable(settings::TICKET);
                 process::line_buffer_stdout();
                 return Self::alone(Some(lifeline)).map(Some);
             }

@@ -18,12 +18,12 @@ use crate::stall::Stalls;
 use crate::team::{self, Plan, Team};
 use crate::wait::{Pace, Waiter};
 use farside_proto::members::Members;
-use farside_proto::size::Bytes;
 use farside_sys::cpu::{self, Vectors};
-use farside_sys::process::write_error;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+mod introduction;
 
 pub struct Runtime {
     pub(crate) process: &'static Process,
@@ -153,49 +153,6 @@ impl Runtime {
     pub(crate) fn open_fast_path(&self) {
         if self.settings.inline && !crate::observe::is_on() && !recovery::is_troubled() {
             fast_path::open(&self.space, self.world().roll());
-        }
-    }
-
-    /// Prints what the settings ask for.
-    pub(crate) fn introduce(&self) {
-        if self.my_pe() == 0
-            && !self.process.is_replacement()
-            && (self.settings.print_version || self.settings.print_info)
-        {
-            let settings = if self.settings.print_info {
-                Settings::describe()
-            } else {
-                String::new()
-            };
-            print!(
-                "Farside {} (OpenSHMEM 1.6)\n{settings}",
-                env!("CARGO_PKG_VERSION")
-            );
-        }
-        if self.settings.debug {
-            write_error(&format!(
-                "farside: PE {} of {}: process {}, heap of up to {} at {:#x}, globals at {:#x?}, \
-                 inline operations {}, {}, {}{}\n",
-                self.my_pe(),
-                self.n_pes(),
-                std::process::id(),
-                Bytes(locked(&self.heap).budget.tightest().0.into()),
-                self.space.heap().start,
-                self.space
-                    .globals()
-                    .first()
-                    .map_or(0, |segment| segment.start),
-                if fast_path::is_open() { "on" } else { "off" },
-                if self.waiter.pace.crowded {
-                    "sharing a CPU"
-                } else {
-                    "with a CPU of its own"
-                },
-                self.vectors,
-                link::current()
-                    .map(|link| link.describe())
-                    .unwrap_or_default(),
-            ));
         }
     }
 

@@ -3,6 +3,7 @@
 use crate::error::Error;
 use crate::options::Export;
 use crate::report;
+use farside_sys::settings;
 use rustix::fs::{Access, access};
 use rustix::io::Errno;
 use std::collections::BTreeMap;
@@ -10,11 +11,6 @@ use std::ffi::{CString, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, io};
-
-/// The variable that gives wrapper scripts the PE's number.
-pub const PE_VARIABLE: &str = "FARSIDE_PE";
-/// The variable that gives wrapper scripts the number of PEs.
-pub const PES_VARIABLE: &str = "FARSIDE_NPES";
 
 const NOT_FOUND: u8 = 127;
 const NOT_EXECUTABLE: u8 = 126;
@@ -85,19 +81,22 @@ pub fn variables(options: &crate::Options) -> Variables {
         }
     }
     // A job that starts from within another gets values of its own.
-    for name in [farside_sys::job::TICKET_VARIABLE, PE_VARIABLE, PES_VARIABLE] {
-        variables.remove(OsStr::new(name));
+    let own = [
+        (settings::TICKET, None),
+        (settings::PE, None),
+        (settings::NPES, None),
+        (
+            settings::RECOVERY,
+            options.recover.is_some().then(|| "local".into()),
+        ),
+        (settings::TOOL, crate::tools::variable(options)),
+    ];
+    for (variable, value) in own {
+        match value {
+            Some(value) => variables.insert(variable.name.into(), value.into()),
+            None => variables.remove(variable.as_ref()),
+        };
     }
-    let recovery = farside_sys::job::RECOVERY_VARIABLE;
-    match options.recover {
-        Some(_) => variables.insert(recovery.into(), "local".into()),
-        None => variables.remove(OsStr::new(recovery)),
-    };
-    let tool = farside_sys::records::TOOL_VARIABLE;
-    match crate::tools::variable(options) {
-        Some(value) => variables.insert(tool.into(), value.into()),
-        None => variables.remove(OsStr::new(tool)),
-    };
     variables
 }
 

@@ -6,9 +6,10 @@
 
 use crate::error::{Context, Error};
 use crate::placement::Binding;
-use crate::program::{PE_VARIABLE, PES_VARIABLE, Program};
+use crate::program::Program;
 use crate::signals::{self, SignalSet};
-use farside_sys::job::{Node, TICKET_VARIABLE, Ticket};
+use farside_sys::job::{Node, Ticket};
+use farside_sys::settings::{NPES, PE, TICKET};
 use libc::{c_char, c_int, c_void};
 use rustix::fs::SeekFrom;
 use rustix::io::{Errno, FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
@@ -138,9 +139,9 @@ impl<'a> Spawner<'a> {
             lifeline,
         };
         [
-            format!("{TICKET_VARIABLE}={ticket}"),
-            format!("{PE_VARIABLE}={}", request.pe),
-            format!("{PES_VARIABLE}={}", self.pes),
+            format!("{TICKET}={ticket}"),
+            format!("{PE}={}", request.pe),
+            format!("{NPES}={}", self.pes),
         ]
         .map(|entry| CString::new(entry).expect("names and numbers hold no null byte"))
     }

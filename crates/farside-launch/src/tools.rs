@@ -107,7 +107,7 @@ fn choose_sink(
     Ok(None)
 }
 
-/// The value of [`TOOL_VARIABLE`](farside_sys::records::TOOL_VARIABLE).
+/// The value of [`farside_sys::settings::TOOL`].
 pub fn variable(options: &Options) -> Option<String> {
     if options.check || options.check_json.is_some() {
         Some("check".into())

@@ -1,4 +1,11 @@
-//! Users' text in messages.
+//! The parts of messages that the library and the launcher share.
+
+use std::fmt::Display;
+
+/// A message as the user sees it.
+pub fn line(message: impl Display) -> String {
+    format!("farside: {message}\n")
+}
 
 /// Text that a terminal shows, and does not act on.
 pub fn printable(text: &str) -> String {

@@ -9,12 +9,6 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, io};
 
-/// The environment variable that carries a [`Ticket`].
-pub const TICKET_VARIABLE: &str = "FARSIDE_TICKET";
-
-/// The environment variable that carries the value of `oshrun --recover`.
-pub const RECOVERY_VARIABLE: &str = "FARSIDE_RECOVERY";
-
 /// The most PEs that one node can hold.
 pub const MAX_PES_PER_NODE: u32 = 4096;
 
@@ -203,7 +197,7 @@ impl Node {
     }
 }
 
-/// What a supervisor tells a PE, in [`TICKET_VARIABLE`]. The descriptors are inherited, also
+/// What a supervisor tells a PE, in [a variable](crate::settings::TICKET). The descriptors are inherited, also
 /// through wrappers such as a debugger or a script.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticket {

@@ -24,6 +24,7 @@ pub mod peer_memory;
 pub mod process;
 pub mod records;
 pub mod roster;
+pub mod settings;
 pub mod source;
 pub mod streams;
 pub mod strided;

@@ -1,5 +1,6 @@
 //! The C library's view of this process: its streams, exit handlers, forks and environment.
 
+use crate::settings::Variable;
 use rustix::event::{PollFd, PollFlags, poll};
 use std::ffi::{CString, c_int, c_void};
 use std::os::fd::BorrowedFd;
@@ -85,8 +86,10 @@ pub fn at_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: ex
 
 /// Empties an environment variable in place. Unlike `unsetenv`, this moves nothing that another
 /// thread might be reading.
-pub fn blank_variable(name: &str) {
-    let Ok(name) = CString::new(name) else { return };
+pub fn blank_variable(variable: Variable) {
+    let Ok(name) = CString::new(variable.name) else {
+        return;
+    };
     // SAFETY: `getenv` gives null or a string in writable memory, with room for its terminator.
     unsafe {
         let value = libc::getenv(name.as_ptr());

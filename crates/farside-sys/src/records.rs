@@ -11,9 +11,6 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 use std::{io, ptr};
 
-/// The environment variable that names the job's tool: `check`, `profile` or `chaos:SEED`.
-pub const TOOL_VARIABLE: &str = "FARSIDE_TOOL";
-
 /// The rings follow the table, at a multiple of any page size.
 const TABLE_BYTES: usize = 2 << 20;
 /// A piece starts with a word that holds its length and these flags.

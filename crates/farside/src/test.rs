@@ -18,6 +18,7 @@
 
 use crate::{Result, World};
 use clap::Parser;
+use farside_sys::settings::{TEST_JOB, TEST_LAUNCHER};
 use std::cell::Cell;
 use std::io::Read;
 use std::process::{Command, Stdio, exit};
@@ -25,10 +26,6 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, thread};
 
-/// Makes the test program the launcher, or a node's agent.
-const LAUNCHER: &str = "FARSIDE_TEST_LAUNCHER";
-/// Makes it a PE of the test's job with this number.
-const JOB: &str = "FARSIDE_TEST_JOB";
 /// What a PE prints when it reaches the body, since a test name that matches nothing would pass.
 const STARTED: &str = "farside: the test's job has started";
 
@@ -97,7 +94,7 @@ impl Job {
     #[track_caller]
     fn launch(&self, body: impl FnOnce(&World) -> Result<()>) -> Option<(bool, String)> {
         let number = JOBS_SO_FAR.replace(JOBS_SO_FAR.get() + 1).to_string();
-        match env::var(JOB) {
+        match env::var(TEST_JOB) {
             Ok(wanted) if wanted == number => be_a_pe(body),
             Ok(_) => return None,
             Err(_) => {}
@@ -119,8 +116,8 @@ impl Job {
     fn supervise(&self, number: &str) -> std::io::Result<(bool, String)> {
         let (program, (mut reader, writer)) = (env::current_exe()?, std::io::pipe()?);
         let mut launcher = Command::new(&program)
-            .env(LAUNCHER, "1")
-            .env(JOB, number)
+            .env(TEST_LAUNCHER, "1")
+            .env(TEST_JOB, number)
             .args(&self.flags)
             .arg(&program)
             .args(["--exact", "--include-ignored", "--nocapture", "--quiet"])
@@ -173,7 +170,7 @@ struct Launch {
 
 /// Called before `main`, since the launcher must have a single thread.
 pub(crate) fn launch_if_asked() {
-    if env::var_os(JOB).is_none() {
+    if env::var_os(TEST_JOB).is_none() {
         return;
     }
     // SAFETY: this sets no handler. It is what Rust does before `main`, and the launcher expects it.
@@ -184,9 +181,9 @@ pub(crate) fn launch_if_asked() {
     {
         exit(farside_launch::serve().into());
     }
-    if env::var_os(LAUNCHER).is_some() {
+    if env::var_os(TEST_LAUNCHER).is_some() {
         // SAFETY: there is no other thread yet.
-        unsafe { env::remove_var(LAUNCHER) };
+        unsafe { env::remove_var(TEST_LAUNCHER) };
         let words = farside_launch::normalize(env::args_os().skip(1));
         let launch = Launch::parse_from(["oshrun".into()].into_iter().chain(words));
         match farside_launch::run(&launch.options) {

@@ -13,7 +13,7 @@ use crate::wait::Blocker;
 use crate::{ending, recovery};
 use farside_proto::repair::{Era, HeapRecords, Notice, Repair, Request};
 use farside_proto::tags::Exchange;
-use farside_sys::job::RECOVERY_VARIABLE;
+use farside_sys::settings;
 use farside_sys::threads;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -38,7 +38,9 @@ pub(crate) fn has_seen_death() -> bool {
 
 /// The first step of an initialization.
 pub(crate) fn prepare(process: &Process) {
-    let is_local = std::env::var_os(RECOVERY_VARIABLE).is_some_and(|mode| mode == "local");
+    let is_local = settings::RECOVERY
+        .value()
+        .is_some_and(|mode| mode == "local");
     IS_LOGGING.store(is_local && process.is_supervised(), Relaxed);
 }
 

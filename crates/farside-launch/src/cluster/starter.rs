@@ -14,10 +14,6 @@ pub const AGENT_SUBCOMMAND: &str = "agent";
 /// The status with which the command ends if the node has no `farside`.
 pub const NOT_INSTALLED: i32 = 127;
 
-const RSH_VARIABLE: &str = "FARSIDE_RSH";
-/// The agents have no terminal to ask for a password on.
-const SSH: &str = "ssh -x -T -o BatchMode=yes -o ConnectTimeout=8";
-
 /// A step of one task with all of the node's share of the allocation. Each node has its own, so
 /// that the loss of one leaves the others' lines open.
 const SRUN_FLAGS: [&str; 11] = [
@@ -102,8 +98,7 @@ impl Starter {
 }
 
 fn remote_shell() -> String {
-    let chosen = env::var(RSH_VARIABLE).ok().filter(|line| !line.is_empty());
-    chosen.unwrap_or(SSH.into())
+    farside_sys::settings::RSH.text().unwrap_or_default()
 }
 
 /// Quotes a word in a way that sh, csh and fish all understand.
