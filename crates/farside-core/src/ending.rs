@@ -23,7 +23,7 @@ pub(crate) use exit::has_begun;
 pub use exit::is_cleaning_up;
 use exit::leave;
 
-const FAILURE: u8 = 1;
+pub(crate) const FAILURE: u8 = 1;
 /// How long news of an ending may take to reach another node.
 const NEWS_DELAY: Duration = Duration::from_secs(1);
 
@@ -36,11 +36,7 @@ pub(crate) fn prepare(process: &'static Process) -> Result<()> {
 pub fn global_exit(status: u8) -> ! {
     check::report_last_accesses();
     if let Some(process) = member()
-        && process.node.claim_ending(Ending {
-            cause: Cause::GlobalExit,
-            pe: process.pe,
-            status,
-        })
+        && claim_ending(process, Cause::GlobalExit, status)
     {
         announce(process);
     }
@@ -55,7 +51,7 @@ pub fn fail(routine: &str, error: &Error) -> ! {
         None => routine.to_owned(),
     };
     let Some(process) = member() else {
-        process::write_error(&format!("farside: {}: {error}\n", call()));
+        say(format_args!("{}: {error}", call()));
         leave(FAILURE)
     };
     // These errors reach several PEs, each of which knows a part of the story.
@@ -85,13 +81,7 @@ pub fn fail(routine: &str, error: &Error) -> ! {
                 ..
             }
     );
-    if reports
-        && process.node.claim_ending(Ending {
-            cause,
-            pe: process.pe,
-            status: FAILURE,
-        })
-    {
+    if reports && claim_ending(process, cause, FAILURE) {
         let text = match error {
             Error::Deadlock { .. } => report::deadlock(process),
             Error::Mismatch(mismatch) => report::mismatch(process, &call(), mismatch),
@@ -109,11 +99,7 @@ pub fn fail(routine: &str, error: &Error) -> ! {
 /// Ends the job because this PE is not prepared for a `death`.
 pub(crate) fn fail_for_crash(Death { pe, status }: Death) {
     let Some(process) = member() else { return };
-    if process.node.claim_ending(Ending {
-        cause: Cause::Mistake,
-        pe: process.pe,
-        status,
-    }) {
+    if claim_ending(process, Cause::Mistake, status) {
         let me = process.pe;
         let text = format!(
             "the job can't outlive PE {pe}: PE {me} has no crash handler, and is not in shmemx_run_resilient"
@@ -133,17 +119,22 @@ pub(crate) fn warn(pe: u32, text: &str) {
     let place = source::current_line(None)
         .map(|line| format!(" at {line}"))
         .unwrap_or_default();
-    process::write_error(&format!("farside: PE {pe}{place}: {text}\n"));
+    say(format_args!("PE {pe}{place}: {text}"));
+}
+
+/// Says whether this PE is the first on its node to end the job.
+fn claim_ending(process: &Process, cause: Cause, status: u8) -> bool {
+    let pe = process.pe;
+    process.node.claim_ending(Ending { cause, pe, status })
 }
 
 /// Gives the reason for the ending that this PE has claimed. Other nodes may have claimed theirs at
 /// the same moment, so across nodes the launcher picks one to print.
-fn explain(process: &Process, text: &str) {
-    let line = format!("farside: {text}\n");
+pub(crate) fn explain(process: &Process, reason: &str) {
     if process.is_supervised() && process.cluster.is_some() {
-        process.node.set_explanation(&line);
+        process.node.set_explanation(&text::line(reason));
     } else {
-        process::write_error(&line);
+        say(reason);
     }
     process.header().explained.store(true, Release);
 }
@@ -209,11 +200,7 @@ fn on_crash(crash: &Crash) {
         seat.fatal_signal.store(crash.signal, Release);
         seat.testify(&sentence());
         process::flush_for_exit();
-    } else if process.node.claim_ending(Ending {
-        cause: Cause::Crash,
-        pe: process.pe,
-        status: 128 + crash.signal,
-    }) {
+    } else if claim_ending(process, Cause::Crash, 128 + crash.signal) {
         explain(process, &sentence());
         process::flush_for_exit();
         process.abort_launcher(128 + crash.signal);

@@ -1,5 +1,6 @@
 //! Makes the child of a `fork` an ordinary process, with its own copy of symmetric memory.
 
+use crate::ending;
 use crate::lifecycle;
 use crate::process::{Process, descriptors, is_attached, shared_globals};
 use farside_sys::pages::{self, Snapshot};
@@ -74,10 +75,11 @@ extern "C" fn in_child() {
     };
     // SAFETY: the child has one thread.
     if let Err(cause) = snapshots.and_then(|snapshots| unsafe { detachment.apply(snapshots) }) {
-        process::write_error(&format!(
-            "farside: fork: could not give the child its own memory: {cause}\n"
+        // The child is no PE, so the job goes on.
+        ending::say(format_args!(
+            "fork: could not give the child its own memory: {cause}"
         ));
-        process::exit_now(1);
+        process::exit_now(ending::FAILURE);
     }
 }
 

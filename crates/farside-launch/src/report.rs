@@ -4,6 +4,8 @@ use crate::signals::describe;
 use std::fmt::Display;
 use std::io::{self, Write};
 
+pub use farside_proto::text::{line, name_pes};
+
 /// Why a job ended, when no PE has said so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Report {
@@ -45,22 +47,8 @@ pub fn place(node: Option<&str>) -> String {
     node.map_or(String::new(), |name| format!(" on node {name}"))
 }
 
-pub fn line(message: impl Display) -> String {
-    format!("farside: {message}\n")
-}
-
 /// Writes a message straight to standard error, which is right while no PE runs.
 pub fn print(message: impl Display) {
     // If standard error is broken, there is nowhere to say so.
     let _ = io::stderr().write_all(line(message).as_bytes());
-}
-
-/// Ascending PEs, with runs shortened.
-pub fn name_pes(pes: &[u32]) -> String {
-    let runs = pes.chunk_by(|a, b| a + 1 == *b).flat_map(|run| match run {
-        [first, _, .., last] => vec![format!("{first} to {last}")],
-        short => short.iter().map(u32::to_string).collect(),
-    });
-    let noun = if pes.len() == 1 { "PE" } else { "PEs" };
-    format!("{noun} {}", runs.collect::<Vec<_>>().join(", "))
 }

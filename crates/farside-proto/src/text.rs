@@ -15,3 +15,13 @@ pub fn printable(text: &str) -> String {
     };
     text.chars().map(shown).collect()
 }
+
+/// Ascending PEs, with runs shortened.
+pub fn name_pes(pes: &[u32]) -> String {
+    let runs = pes.chunk_by(|a, b| a + 1 == *b).flat_map(|run| match run {
+        [first, _, .., last] => vec![format!("{first} to {last}")],
+        short => short.iter().map(u32::to_string).collect(),
+    });
+    let noun = if pes.len() == 1 { "PE" } else { "PEs" };
+    format!("{noun} {}", runs.collect::<Vec<_>>().join(", "))
+}

@@ -64,7 +64,7 @@ fn end_job_on_panic() {
         std::panic::set_hook(Box::new(move |panic| {
             report(panic);
             if let Some(runtime) = lifecycle::created() {
-                eprintln!("farside: PE {} panicked", runtime.my_pe());
+                ending::say(format_args!("PE {} panicked", runtime.my_pe()));
             }
             global_exit(PANIC_STATUS)
         }));

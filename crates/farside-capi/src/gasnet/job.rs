@@ -27,7 +27,7 @@ pub struct NodeInfo {
 
 /// The specification has these calls return a code, which says too little by itself.
 fn refuse(routine: &str, status: Status, cause: &str) -> Status {
-    eprintln!("farside: {routine}: {cause}");
+    farside_core::ending::say(format_args!("{routine}: {cause}"));
     status
 }
 

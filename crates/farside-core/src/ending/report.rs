@@ -5,9 +5,9 @@ use crate::link;
 use crate::mailbox::Mismatch;
 use crate::process::Process;
 use crate::stall::{REVIEW_INTERVAL, VERDICT};
+use farside_proto::text::name_pes;
 use farside_sys::board::Seat;
 use std::fmt::Write;
-
 use std::time::Duration;
 
 /// Different stories beyond this many are only counted.
@@ -71,23 +71,6 @@ fn group(stories: impl Iterator<Item = (u32, String)>) -> String {
         0usize => text,
         rest => format!("{text}\n  and {rest} more PEs"),
     }
-}
-
-/// Ascending PEs, with runs shortened.
-fn name_pes(pes: &[u32]) -> String {
-    let runs = pes.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
-        [first, _, .., last] => format!("{first} to {last}"),
-        short => short
-            .iter()
-            .map(u32::to_string)
-            .collect::<Vec<_>>()
-            .join(", "),
-    });
-    format!(
-        "{} {}",
-        if pes.len() == 1 { "PE" } else { "PEs" },
-        runs.collect::<Vec<_>>().join(", ")
-    )
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@
 //! files. The launcher is asked to abort only if somebody doesn't follow.
 
 use super::{Process, launcher};
+use crate::ending::{self, FAILURE};
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
 use crate::{fork, link};
@@ -16,8 +17,6 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
-
-pub(super) const FAILURE: u8 = 1;
 
 /// After a PE fails, the time for the others to end by themselves, perhaps with a usage text.
 const COURTESY: Duration = Duration::from_secs(1);
@@ -120,10 +119,10 @@ fn poll_until(is_done: impl Fn() -> bool, is_wanted: impl Fn() -> bool) -> bool 
 pub(super) fn end_job(process: &Process, pe: u32, status: u8, deed: Option<&str>) {
     let cause = Cause::Supervisor;
     if process.node.claim_ending(Ending { cause, pe, status }) {
-        if let Some(deed) = deed {
-            process::write_error(&format!("farside: PE {pe} {deed}\n"));
+        match deed {
+            Some(deed) => ending::explain(process, &format!("PE {pe} {deed}")),
+            None => process.header().explained.store(true, Release),
         }
-        process.header().explained.store(true, Release);
         announce(process);
     }
 }

@@ -94,7 +94,7 @@ pub(super) fn exchange_cards(
         Err(Abandoned) => Err(Error::Ending.into()),
         // That PE's node has said why.
         Err(Left(pe)) => {
-            departure::end_job(process, pe, departure::FAILURE, None);
+            departure::end_job(process, pe, ending::FAILURE, None);
             Err(Error::Ending.into())
         }
         cards => cards.map_err(cannot_start),

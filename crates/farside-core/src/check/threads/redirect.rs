@@ -150,8 +150,8 @@ pub(super) fn catch_up() {
         };
         // SAFETY: each stand-in has its routine's signature.
         if let Err(cause) = unsafe { object.redirect(replacement) } {
-            farside_sys::process::write_error(&format!(
-                "farside: warning: --check cannot see the locks in {}: {cause}\n",
+            crate::ending::say(format_args!(
+                "warning: --check cannot see the locks in {}: {cause}",
                 if object.is_executable() {
                     "the program"
                 } else {
