@@ -248,6 +248,10 @@ impl Runtime {
             || Blocker::Messages("a message"),
         ))?;
         if !handled && post::is_polite() {
+            #[expect(
+                clippy::disallowed_methods,
+                reason = "the program has asked for polite polls"
+            )]
             std::thread::yield_now();
         }
         Ok(handled)

@@ -249,6 +249,10 @@ impl Chaos {
             let (held, pe) = (&entry.item, entry.stream.pe);
             let is_overtaken = entry.number < state.overtaken_below;
             if is_overtaken && held.fate.hold > Hold::Brief && !has_paused {
+                #[expect(
+                    clippy::disallowed_methods,
+                    reason = "the delay is the fault that chaos injects"
+                )]
                 std::thread::sleep(PAUSE.min(held.due.saturating_duration_since(Instant::now())));
                 has_paused = true;
             }

@@ -3,6 +3,7 @@
 //! The first PE to claim the ending on the board explains it and rings the bell. Every PE then
 //! flushes its files and exits.
 
+use crate::aside::linger;
 use crate::error::{Error, Result};
 use crate::process::Process;
 use crate::{check, fork, lifecycle, link};
@@ -14,7 +15,7 @@ use farside_sys::{process, source};
 use std::fmt::Display;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Release;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 mod exit;
 mod report;
@@ -171,14 +172,6 @@ fn testify(process: &Process, text: &str) {
     if !so_far.iter().any(|said| said == text) {
         so_far.push(text.to_owned());
         process.seat().testify(&so_far.join("; and "));
-    }
-}
-
-/// Polls `ready` for at most `limit`. The wait loop would refuse, now that the job is ending.
-fn linger(limit: Duration, ready: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !ready() && start.elapsed() < limit {
-        std::thread::sleep(Duration::from_millis(2));
     }
 }
 

@@ -7,8 +7,13 @@
 pub mod active;
 mod active_set;
 mod arena;
+pub mod aside;
 mod chaos;
 mod check;
+#[allow(
+    clippy::disallowed_methods,
+    reason = "it naps while the disk is written"
+)]
 mod checkpoint;
 mod collective;
 pub mod ending;
@@ -30,6 +35,10 @@ mod objects;
 pub mod observe;
 mod process;
 pub mod profile;
+#[allow(
+    clippy::disallowed_methods,
+    reason = "it naps for the wait loop, until a death is announced"
+)]
 pub mod recovery;
 mod request;
 mod rma;
@@ -40,6 +49,7 @@ mod split;
 mod stall;
 pub mod tags;
 mod team;
+#[expect(clippy::disallowed_methods, reason = "this is the wait loop")]
 mod wait;
 mod watch;
 

@@ -245,6 +245,7 @@ impl Process {
         }
         let failed = || Error::system("exchange network addresses");
         self.node.post_card(self.index, card).map_err(failed())?;
+        // The wait loop needs the network to tell a slow node from a deadlock, and there is none yet.
         loop {
             if let Some(cards) = self.node.cards().map_err(failed())? {
                 return Ok(cards);

@@ -4,6 +4,7 @@ mod log;
 mod reading;
 mod teams;
 
+use crate::aside;
 use crate::error::{Error, Result};
 use crate::fork;
 use crate::lifecycle::locked;
@@ -132,13 +133,14 @@ impl Profiler {
 
     /// The log, unless its holder has been halted or interrupted, and so will never let go.
     fn log_soon(&self) -> Option<std::sync::MutexGuard<'_, Log>> {
-        (0..2000).find_map(|_| {
-            let log = self.log.try_lock().ok();
-            log.or_else(|| {
-                std::thread::sleep(Duration::from_micros(100));
-                None
-            })
-        })
+        let mut log = None;
+        let is_taken = || {
+            log = self.log.try_lock().ok();
+            log.is_some()
+        };
+        let has_time = aside::for_at_most(Duration::from_millis(300));
+        aside::nap_until(Duration::from_micros(100), is_taken, has_time);
+        log
     }
 }
 

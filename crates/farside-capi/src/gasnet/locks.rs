@@ -2,11 +2,10 @@
 
 use super::Status;
 use crate::boundary::Routine;
-use farside_core::{Error, Result, active};
+use farside_core::{Error, Result, active, aside};
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::Duration;
 
 /// C's `gasnet_hsl_t`, which starts as zeros.
 #[repr(C)]
@@ -63,18 +62,10 @@ impl Lock {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_gasnet_lock(routine: Routine, lock: Option<&Lock>) {
-    // The rules keep every hold brief, so the holder is running or needs this CPU.
+    // A handler may take the lock, and so can't enter the wait loop. The rules keep every hold brief.
     with_lock(routine, lock, |lock, me| {
-        let mut looks = 0u32;
         while !lock.try_take(me)? {
-            while lock.holder.load(Relaxed) != 0 {
-                match looks {
-                    0..100 => std::hint::spin_loop(),
-                    100..200 => std::thread::yield_now(),
-                    _ => std::thread::sleep(Duration::from_micros(50)),
-                }
-                looks = looks.saturating_add(1);
-            }
+            aside::back_off_until(|| lock.holder.load(Relaxed) == 0);
         }
         Ok(())
     });

@@ -271,6 +271,10 @@ impl Post {
     /// Spins until the condition is met, and returns true, or until no message has come for `spins`
     /// looks.
     #[inline(always)]
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "this is the wait loop's first stage"
+    )]
     pub fn spin(&self, spins: u32, condition: &mut (impl Condition + ?Sized)) -> Result<bool> {
         let spins = if is_polite() { spins.min(1) } else { spins };
         let mut left = spins;

@@ -1,5 +1,10 @@
 //! The thread that runs handlers while the program computes, if it has asked for that.
 
+#![expect(
+    clippy::disallowed_methods,
+    reason = "an idle service thread is no part of a deadlock"
+)]
+
 use super::post::{self, Post};
 use crate::ending;
 use crate::error::{Error, Result};

@@ -3,7 +3,8 @@
 //! A thread of the program that is in the library exits by itself. Otherwise a thread that listens
 //! for the bell does, so that even a PE that is computing flushes its files.
 
-use super::{FAILURE, fail, linger, member, posted_status};
+use super::{FAILURE, fail, member, posted_status};
+use crate::aside::{linger, nap_until};
 use crate::error::{Error, Result};
 use crate::process::Process;
 use crate::stall::REVIEW_INTERVAL;
@@ -90,6 +91,7 @@ fn begin() {
     lifecycle::deactivate();
 }
 
+#[expect(clippy::disallowed_methods, reason = "it waits for nothing")]
 pub(super) fn park() -> ! {
     loop {
         std::thread::sleep(Duration::from_secs(3600));
@@ -183,9 +185,9 @@ extern "C" fn outlive_initializer(_: *mut c_void) {
     }
     // Without the thread, the process only stays until the job ends.
     let _ = threads::spawn_helper("last", || {
-        while !Census::take(&[]).is_some_and(|census| census.others.is_empty()) {
-            std::thread::sleep(Duration::from_millis(100));
-        }
+        // It waits for no PE, and the program's threads may take as long as they like.
+        let is_last = || Census::take(&[]).is_some_and(|census| census.others.is_empty());
+        nap_until(Duration::from_millis(100), is_last, || true);
         process::exit(0)
     });
 }

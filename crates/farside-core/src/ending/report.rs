@@ -1,6 +1,6 @@
 //! Messages that put several PEs' testimony together.
 
-use super::linger;
+use crate::aside::linger;
 use crate::link;
 use crate::mailbox::Mismatch;
 use crate::process::Process;
@@ -31,7 +31,7 @@ pub(super) fn deadlock(process: &Process) -> String {
     let everyone_has_spoken = || (0..process.pes).filter(|&pe| story(pe).is_none()).count() == 0;
     linger(Duration::from_secs(5), everyone_has_spoken);
     // A PE's other threads testify when they next wake.
-    std::thread::sleep(2 * REVIEW_INTERVAL);
+    linger(2 * REVIEW_INTERVAL, || false);
     let stories = (0..process.pes).map(|pe| (pe, story(pe).unwrap_or_else(|| "waits".into())));
     format!("deadlock: no PE can continue{}", group(stories))
 }

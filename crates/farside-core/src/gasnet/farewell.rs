@@ -6,6 +6,7 @@
 //! has interrupted the library.
 
 use super::Internal;
+use crate::aside::nap_until;
 use crate::error::Result;
 use crate::runtime::Runtime;
 use crate::{active, ending, lifecycle, recovery};
@@ -46,22 +47,24 @@ pub fn bid_farewell(status: u8) -> u8 {
     // No message is handled while a handler runs.
     if let (Ok(runtime), false) = (lifecycle::active(), active::is_in_handler()) {
         let deadline = Instant::now() + LIMIT;
-        let is_late = move || Instant::now() >= deadline || ending::has_begun();
+        let has_time = move || Instant::now() < deadline && !ending::has_begun();
         let attend = move || {
             // The job ends next, whatever has gone wrong.
-            let _ = meet(runtime, is_late);
+            let _ = meet(runtime, has_time);
             IS_OVER.store(true, Release);
         };
         if IS_LEAVING.swap(true, Relaxed) || spawn_helper("exit", attend).is_ok() {
-            while !IS_OVER.load(Acquire) && !is_late() {
-                std::thread::sleep(NAP);
-            }
+            nap_until(NAP, || IS_OVER.load(Acquire), has_time);
         }
     }
     STATUS.load(Relaxed)
 }
 
-fn meet(runtime: &Runtime, is_late: impl Fn() -> bool) -> Result<()> {
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the wait loop would take a node that never comes for a deadlock"
+)]
+fn meet(runtime: &Runtime, has_time: impl Fn() -> bool) -> Result<()> {
     let world = runtime.world();
     for step in 0..world.size().next_power_of_two().ilog2() {
         let pe = world.pe((world.rank() + (1 << step)) % world.size());
@@ -69,10 +72,9 @@ fn meet(runtime: &Runtime, is_late: impl Fn() -> bool) -> Result<()> {
         runtime.queue_request(pe, &Internal::Farewell.message(&arguments, &[]))?;
         runtime.flush_messages();
         while STEPS.load(Acquire) & 1 << step == 0 {
-            if is_late() || recovery::is_broken() {
+            if !has_time() || recovery::is_broken() {
                 return Ok(());
             }
-            // The wait loop would take a node that never comes for a deadlock.
             if !runtime.poll_messages()? {
                 std::thread::sleep(NAP);
             }

@@ -5,6 +5,7 @@
 //! files. The launcher is asked to abort only if somebody doesn't follow.
 
 use super::{Process, launcher};
+use crate::aside::{for_at_most, linger, linger_while};
 use crate::ending::{self, FAILURE};
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
@@ -16,7 +17,7 @@ use std::ffi::{c_int, c_void};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// After a PE fails, the time for the others to end by themselves, perhaps with a usage text.
 const COURTESY: Duration = Duration::from_secs(1);
@@ -41,8 +42,7 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
     let status = status as u8;
     let Some(process) = Process::current() else {
         // This process failed to join, and the others may be waiting for it.
-        let start = Instant::now();
-        if !launcher.await_all_leaving(|| start.elapsed() < GRACE) {
+        if !launcher.await_all_leaving(for_at_most(GRACE)) {
             launcher.abort(status.max(FAILURE));
         }
         return launcher.leave(true);
@@ -70,15 +70,14 @@ pub(super) fn depart(process: &Process, launcher: &Launcher, status: u8) {
     process.seat().set_leaving(status);
     let ending = || process.header().ending();
     if is_troubled(process, status) {
-        let start = Instant::now();
-        let is_courteous = || ending().is_none() && start.elapsed() < COURTESY;
+        let has_time = for_at_most(COURTESY);
+        let is_courteous = || ending().is_none() && has_time();
         if !await_all_leaving(process, launcher, is_courteous) {
             let text = format!("exited with status {status} without calling shmem_finalize");
             end_job(process, process.pe, status, Some(&text));
-            let start = Instant::now();
             let is_responsible =
                 || IS_RESPONSIBLE.load(Relaxed) || ending().is_some_and(|end| end.pe == process.pe);
-            if !await_all_leaving(process, launcher, || start.elapsed() < GRACE)
+            if !await_all_leaving(process, launcher, for_at_most(GRACE))
                 && status != 0
                 && is_responsible()
             {
@@ -100,19 +99,7 @@ fn await_all_leaving(process: &Process, launcher: &Launcher, is_wanted: impl Fn(
         return launcher.await_all_leaving(is_wanted);
     }
     let is_gone = |seat: &Seat| seat.leaving_status().or(seat.exit_status()).is_some();
-    poll_until(|| process.node.seats().iter().all(is_gone), is_wanted)
-}
-
-/// Says whether `is_done` came true while the wait `is_wanted`. The wait loop would refuse, now
-/// that the job is ending.
-fn poll_until(is_done: impl Fn() -> bool, is_wanted: impl Fn() -> bool) -> bool {
-    while !is_done() {
-        if !is_wanted() {
-            return false;
-        }
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    true
+    linger_while(is_wanted, || process.node.seats().iter().all(is_gone))
 }
 
 /// Ends the job because of what `pe` did, unless it is ending already.
@@ -134,8 +121,7 @@ fn announce(process: &Process) {
     }
     // The bell may make another thread exit, so the other nodes come first.
     if let (Some(link), Some(ending)) = (link::current(), process.header().ending()) {
-        let (have_heard, start) = (link.spread(ending), Instant::now());
-        poll_until(have_heard, || start.elapsed() < NEWS_DELAY);
+        linger(NEWS_DELAY, link.spread(ending));
     }
     process.node.ring();
 }
@@ -164,7 +150,7 @@ fn mourn(process: &Process, seat: &Seat) {
             // It died before it had finished ending the job.
             announce(process);
         } else if seat.phase() != Phase::Finalized && process.header().ending().is_none() {
-            std::thread::sleep(SIGNAL_SKEW);
+            linger(SIGNAL_SKEW, || false);
             let deed = "was killed by a signal, or called _exit, before shmem_finalize";
             end_job(process, pe, FAILURE, Some(deed));
         }

@@ -310,7 +310,10 @@ impl Runtime {
         }
         drop(queue);
         if !is_open {
-            // The worker may need this CPU.
+            #[expect(
+                clippy::disallowed_methods,
+                reason = "a failed test gives the CPU to the worker"
+            )]
             std::thread::yield_now();
         }
         false

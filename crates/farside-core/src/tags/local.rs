@@ -3,6 +3,7 @@
 use super::engine::Engine;
 use super::prologue::Prologue;
 use super::wake_program;
+use crate::aside;
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
 use crate::link::{self, Opening};
@@ -17,7 +18,7 @@ use farside_sys::settings;
 use farside_sys::threads;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// How long the launcher may take to pronounce on a PE that the network has lost.
 const VERDICT_DELAY: Duration = Duration::from_secs(15);
@@ -59,15 +60,14 @@ pub fn refuse_one_sided() -> Result<()> {
 /// The network has lost a PE. Waits until the launcher has accounted for that, and says whether it has.
 #[cold]
 pub(crate) fn await_replacement() -> bool {
-    let start = Instant::now();
     let has_failed = || link::current().is_some_and(|link| link.network.failure().is_some());
-    while has_failed() && !IS_DISMISSED.load(Acquire) {
-        if start.elapsed() > VERDICT_DELAY || ending::has_begun() {
-            return false;
-        }
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    true
+    let has_time = aside::for_at_most(VERDICT_DELAY);
+    // This is how the wait loop deals with the loss, so it can't be used.
+    aside::nap_until(
+        Duration::from_millis(1),
+        || !has_failed() || IS_DISMISSED.load(Acquire),
+        || has_time() && !ending::has_begun(),
+    )
 }
 
 impl Runtime {

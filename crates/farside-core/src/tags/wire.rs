@@ -224,6 +224,10 @@ impl Wire {
 
     /// Waits for a moment, and says whether to try again.
     #[cold]
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "the engine is locked, and the send soon gives up and keeps a copy"
+    )]
     fn wait_for_room(
         &self,
         seat: Option<u32>,
@@ -250,9 +254,13 @@ impl Wire {
             || self.readers.iter().any(|(.., ring)| ring.has_frame())
     }
 
-    /// Watches the ring from `pe` for a moment, which is cheaper than the wait loop. If the next
-    /// frame is the whole of this message, it fills `buffer`.
+    /// Watches the ring from `pe` for a moment. If the next frame is the whole of this message, it
+    /// fills `buffer`.
     #[inline(always)]
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "a few glances are cheaper than the wait loop, which follows"
+    )]
     pub fn read_short(&mut self, pe: u32, tag: &Tag, buffer: &mut [u8]) -> bool {
         let head = self.short_head([pe, self.runtime.process.pe], tag);
         let reader = self.readers.iter_mut().find(|reader| reader.0 == pe);
