@@ -1,5 +1,9 @@
-//! Who talks to whom in the collectives between nodes. Every schedule has a logarithmic number of
-//! steps for any number of nodes, and a node's step is a send and a receive at most.
+//! Who talks to whom in collectives. Every schedule between nodes has a logarithmic number of steps
+//! for any number of nodes, and a node's step is a send and a receive at most.
+
+mod members;
+
+pub use members::{Tree, dissemination, staggered};
 
 use std::ops::Range;
 

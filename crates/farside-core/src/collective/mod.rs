@@ -26,6 +26,7 @@ use crate::runtime::Runtime;
 use crate::space::{Access, Place};
 use crate::team::Team;
 use bytemuck::Pod;
+use farside_proto::schedule::staggered;
 
 /// Where a member's buffers are, as encoded places.
 #[derive(Clone, Copy)]
@@ -196,9 +197,4 @@ pub(crate) fn check_room(total: usize, room: usize) -> Result<()> {
     Error::argument(format!(
         "dest is too short: the PEs bring {total} bytes, and it holds {room}"
     ))
-}
-
-/// All ranks, starting at `first`, so that the members don't all turn to one PE at once.
-fn staggered(first: u32, size: u32) -> impl Iterator<Item = u32> {
-    (first..size).chain(0..first)
 }

@@ -3,8 +3,8 @@
 //! When all the job is on one node, each member shows a word and reads the others'. Otherwise, and in
 //! smaller teams, the names are merged along a dissemination barrier.
 
-use super::collective::{BARRIER, Plan};
 use super::exchange::has_folds;
+use super::plan::{BARRIER, Plan};
 use super::team::Serial;
 use super::{Gasnet, Party, Team};
 use crate::active::{self, Post};

@@ -4,12 +4,13 @@
 //! or blocks. Short data is sent at once. Longer data is offered, and the receiver pulls it in
 //! pieces once it has a place for it.
 
-use super::{Fold, Gasnet, Internal, attached, join, split};
+use super::steps::{Operation, Span, Step, Transfer};
+use super::{Gasnet, Internal, attached, join, split};
 use crate::active::{self, Delivery, MAX_PAYLOAD};
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
 use crate::runtime::Runtime;
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::MutexGuard;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -26,84 +27,6 @@ pub(super) fn has_folds() -> bool {
 
 /// The channel in two halves, the serial number, the phase, the sender and the receiver.
 type Key = [u32; 6];
-
-/// Bytes that the operation may use until it ends.
-#[derive(Clone, Copy)]
-pub(super) struct Span {
-    pub start: usize,
-    pub len: usize,
-}
-
-impl Span {
-    pub fn part(self, index: usize, len: usize) -> Self {
-        Self {
-            start: self.start + index * len,
-            len,
-        }
-    }
-
-    unsafe fn bytes<'a>(self) -> &'a [u8] {
-        if self.len == 0 {
-            &[]
-        } else {
-            // SAFETY: passed on from the caller.
-            unsafe { std::slice::from_raw_parts(self.start as _, self.len) }
-        }
-    }
-
-    unsafe fn fill(self, offset: usize, bytes: &[u8]) {
-        assert!(offset + bytes.len() <= self.len);
-        if !bytes.is_empty() {
-            // SAFETY: passed on from the caller.
-            unsafe {
-                std::ptr::copy(
-                    bytes.as_ptr(),
-                    (self.start + offset) as *mut u8,
-                    bytes.len(),
-                )
-            };
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Transfer {
-    pub is_send: bool,
-    /// Tells apart an operation's transfers between the same two members.
-    pub phase: u32,
-    /// The other member's rank and PE.
-    pub rank: u32,
-    pub pe: u32,
-    pub data: Span,
-}
-
-pub(super) enum Step {
-    Transfers(Vec<Transfer>),
-    Copy {
-        to: Span,
-        from: Span,
-    },
-    /// Combines two words into the first.
-    Merge(fn(u64, u64) -> u64, [usize; 2]),
-    Fold {
-        fold: Fold,
-        result: Span,
-        left: Span,
-        right: Span,
-    },
-}
-
-pub(super) struct Operation {
-    pub channel: u64,
-    pub serial: u32,
-    pub rank: u32,
-    /// Even short data waits for its receiver, so that no member gets ahead without limit.
-    pub is_throttled: bool,
-    pub steps: VecDeque<Step>,
-    pub scratch: Vec<Box<[u128]>>,
-    /// The transfers of the present step that are not over.
-    pub open: usize,
-}
 
 /// One side of a transfer that has begun.
 struct Open {

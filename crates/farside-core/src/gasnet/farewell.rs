@@ -10,6 +10,7 @@ use crate::aside::nap_until;
 use crate::error::Result;
 use crate::runtime::Runtime;
 use crate::{active, ending, lifecycle, recovery};
+use farside_proto::schedule::dissemination;
 use farside_sys::threads::spawn_helper;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
@@ -66,8 +67,8 @@ pub fn bid_farewell(status: u8) -> u8 {
 )]
 fn meet(runtime: &Runtime, has_time: impl Fn() -> bool) -> Result<()> {
     let world = runtime.world();
-    for step in 0..world.size().next_power_of_two().ilog2() {
-        let pe = world.pe((world.rank() + (1 << step)) % world.size());
+    for (step, [to, _]) in (0..).zip(dissemination(world.rank(), world.size())) {
+        let pe = world.pe(to);
         let arguments = [step, STATUS.load(Relaxed).into()];
         runtime.queue_request(pe, &Internal::Farewell.message(&arguments, &[]))?;
         runtime.flush_messages();

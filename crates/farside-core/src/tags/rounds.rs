@@ -10,12 +10,13 @@ use crate::mailbox::{Call, Mismatch};
 use crate::runtime::Runtime;
 use crate::team::Team;
 use crate::wait::Blocker;
+use farside_proto::schedule::{Tree, staggered};
 use serde::{Deserialize, Serialize};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
-/// Of the tree. A team no larger than this needs none.
-const RADIX: u32 = 4;
+/// A team no larger than its radix needs none.
+const TREE: Tree = Tree { radix: 4 };
 
 /// What names the next messages of collectives.
 #[derive(Clone, Serialize, Deserialize)]
@@ -65,19 +66,6 @@ impl Started {
     pub fn end(self, body: impl FnOnce() -> Result<()>) -> Result<()> {
         run_half(Half::End(self.0), body)
     }
-}
-
-/// In ascending order. Each heads the ranks up to the next, so a gather keeps their order.
-fn children(rank: u32, size: u32) -> impl DoubleEndedIterator<Item = u32> {
-    let strides = (0..size.ilog(RADIX) + 1).map(|level| RADIX.pow(level));
-    (strides.filter(move |stride| rank.is_multiple_of(stride * RADIX)))
-        .flat_map(move |stride| (1..RADIX).map(move |place| rank + place * stride))
-        .filter(move |&child| child < size)
-}
-
-fn parent(rank: u32) -> u32 {
-    let span = RADIX.pow(rank.trailing_zeros() / RADIX.ilog2() + 1);
-    rank - rank % span
 }
 
 fn check_agreement(pe: u32, mine: Call, mut message: Vec<u8>) -> Result<Vec<u8>> {
@@ -186,7 +174,7 @@ impl Runtime {
     ) -> Result<Option<Vec<Vec<u8>>>> {
         let (me, size, half) = (team.rank(), team.size(), HALF.get());
         if !matches!(half, Some(Half::End(_))) {
-            for rank in (me + 1..size).chain(0..me) {
+            for rank in staggered(me, size).skip(1) {
                 self.tell_member(team.pe(rank), call, part(rank as usize))?;
             }
         }
@@ -209,45 +197,22 @@ impl Runtime {
         digest: impl FnOnce(Vec<u8>) -> Vec<u8>,
     ) -> Result<Option<Vec<u8>>> {
         let (me, size) = (team.rank(), team.size());
-        if size <= RADIX || !is_blocking() {
+        if size <= TREE.radix || !is_blocking() {
             return Ok((self.swap_parts(team, call, |_| mine)?).map(|all| digest(all.concat())));
         }
         let mut data = mine.to_vec();
-        for child in children(me, size) {
+        for child in TREE.children(me, size) {
             data.extend(self.hear_member(team.pe(child), call)?);
         }
-        if me == 0 {
-            data = digest(data);
+        if let Some(parent) = TREE.parent(me) {
+            self.tell_member(team.pe(parent), call, &data)?;
+            data = self.hear_member(team.pe(parent), call)?;
         } else {
-            self.tell_member(team.pe(parent(me)), call, &data)?;
-            data = self.hear_member(team.pe(parent(me)), call)?;
+            data = digest(data);
         }
-        for child in children(me, size).rev() {
+        for child in TREE.children(me, size).rev() {
             self.tell_member(team.pe(child), call, &data)?;
         }
         Ok(Some(data))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn walk(rank: u32, size: u32, depth: u32, order: &mut Vec<u32>) {
-        assert!(depth <= size.ilog(RADIX) + 1);
-        order.push(rank);
-        for child in children(rank, size) {
-            assert_eq!(parent(child), rank);
-            walk(child, size, depth + 1, order);
-        }
-    }
-
-    #[test]
-    fn the_tree_is_shallow_and_keeps_the_order_of_the_ranks() {
-        for size in (1..300).chain([32_768]) {
-            let mut order = Vec::new();
-            walk(0, size, 0, &mut order);
-            assert!(order.into_iter().eq(0..size));
-        }
     }
 }
