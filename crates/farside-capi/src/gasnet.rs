@@ -1,9 +1,11 @@
 //! The entry points behind `gasnet.h`, `gasnet_vis.h` and `gasnet_coll.h`.
 
+mod barriers;
 mod collectives;
 mod job;
 mod locks;
 mod messages;
+mod teams;
 mod transfers;
 
 use crate::boundary::Routine;

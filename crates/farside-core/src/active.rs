@@ -40,8 +40,6 @@ pub mod numbers {
     pub(super) const PONG: u16 = 2;
     /// The library's own, under the GASNet surface.
     pub const GASNET_INTERNAL: Range<u16> = 16..32;
-    /// The library's own, under tagged messages.
-    pub const TAGGED: Range<u16> = 32..64;
     /// A GASNet client's, which calls them by these very numbers.
     pub const GASNET: Range<u16> = 128..256;
     pub const SHMEMX: Range<u16> = 256..512;

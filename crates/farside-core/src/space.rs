@@ -1,17 +1,21 @@
-//! Symmetric memory: which addresses belong to it, and where each PE's copy is mapped.
+//! Symmetric memory: where each PE's copy is mapped.
 
 use crate::error::{Error, Result};
 use crate::fast_path;
 use crate::heap::{Budget, TeamHeap};
 use crate::process::Process;
-use farside_sys::address::Owner;
 use farside_sys::job::layout;
 use farside_sys::mapping::Mapping;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+mod locate;
+mod place;
 mod scratch;
+
+pub(crate) use locate::Access;
+pub(crate) use place::{Place, Region};
 
 /// Where a PE's heap and first global variable are mapped here, or 0.
 #[derive(Default)]
@@ -29,58 +33,6 @@ impl Peer {
             reachable: mapped.map(AtomicUsize::new),
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Region {
-    Heap,
-    Globals,
-    /// The same on every PE, so each reads its own.
-    Constants,
-    /// A replacement's stand-ins for blocks that have been freed. The offset is an address.
-    Scratch,
-}
-
-/// A symmetric address, in a form that means the same on every PE.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Place {
-    pub region: Region,
-    pub offset: usize,
-}
-
-impl Place {
-    const REGION_SHIFT: u32 = 62;
-
-    pub fn encode(self) -> u64 {
-        (self.region as u64) << Self::REGION_SHIFT | self.offset as u64
-    }
-
-    pub fn plus(self, bytes: usize) -> Self {
-        Self {
-            offset: self.offset + bytes,
-            ..self
-        }
-    }
-
-    #[inline(always)]
-    pub fn decode(word: u64) -> Self {
-        let region = match word >> Self::REGION_SHIFT {
-            0 => Region::Heap,
-            1 => Region::Globals,
-            2 => Region::Constants,
-            _ => Region::Scratch,
-        };
-        Self {
-            region,
-            offset: (word & ((1 << Self::REGION_SHIFT) - 1)) as usize,
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Access {
-    Read,
-    Write,
 }
 
 pub(crate) struct Space {
@@ -151,160 +103,6 @@ impl Space {
             scratch: scratch::Scratch::default(),
             pe: process.pe,
             windows,
-        })
-    }
-
-    /// Checks that `bytes` at `address` are symmetric. `argument` names them in an error.
-    #[inline(always)]
-    pub fn locate(
-        &self,
-        argument: &'static str,
-        address: usize,
-        bytes: usize,
-        access: Access,
-    ) -> Result<Place> {
-        let (offset, top) = (address.wrapping_sub(self.heap.start()), self.heap_top());
-        if offset < top && bytes <= top - offset {
-            return Ok(Place {
-                region: Region::Heap,
-                offset,
-            });
-        }
-        if self
-            .globals
-            .iter()
-            .any(|segment| segment.contains(&address) && bytes <= segment.end - address)
-        {
-            return Ok(Place {
-                region: Region::Globals,
-                offset: address - self.globals[0].start,
-            });
-        }
-        self.locate_elsewhere(argument, address, bytes, access)
-    }
-
-    /// Likewise for a word on which atomic operations act.
-    #[inline(always)]
-    pub fn locate_word(
-        &self,
-        argument: &'static str,
-        address: usize,
-        width: usize,
-        access: Access,
-    ) -> Result<Place> {
-        let place = self.locate(argument, address, width, access)?;
-        if address & (width - 1) != 0 {
-            return Err(Error::Misaligned {
-                argument,
-                address,
-                width,
-            }
-            .into());
-        }
-        Ok(place)
-    }
-
-    #[cold]
-    fn locate_elsewhere(
-        &self,
-        argument: &'static str,
-        address: usize,
-        bytes: usize,
-        access: Access,
-    ) -> Result<Place> {
-        let Some((region, range)) = self.region_of(address) else {
-            return Err(Box::new(match self.heap().contains(&address) {
-                true => Error::Unallocated { argument, address },
-                false => Error::NotSymmetric {
-                    argument,
-                    address,
-                    owner: Owner::of(address),
-                },
-            }));
-        };
-        let room = range.end - address;
-        let region = match region {
-            Region::Constants if access == Access::Write => {
-                return Err(Error::ReadOnly { argument, address }.into());
-            }
-            Region::Constants if bytes <= room => {
-                return Ok(Place {
-                    region,
-                    offset: address - self.constants[0].start,
-                });
-            }
-            Region::Scratch if bytes <= room => {
-                return Ok(Place {
-                    region,
-                    offset: address,
-                });
-            }
-            Region::Heap if bytes <= room => {
-                return Ok(Place {
-                    region,
-                    offset: address - self.heap.start(),
-                });
-            }
-            Region::Scratch => "its block",
-            Region::Constants => "the executable's constants",
-            Region::Globals => "the executable's global variables",
-            Region::Heap => "the allocated part of the symmetric heap",
-        };
-        Err(Error::Overrun {
-            argument,
-            address,
-            bytes,
-            room,
-            region,
-        }
-        .into())
-    }
-
-    fn region_of(&self, address: usize) -> Option<(Region, Range<usize>)> {
-        let heap = (
-            Region::Heap,
-            self.heap.start()..self.heap.start() + self.heap_top(),
-        );
-        let globals = self
-            .globals
-            .iter()
-            .map(|range| (Region::Globals, range.clone()));
-        let constants = self
-            .constants
-            .iter()
-            .map(|range| (Region::Constants, range.clone()));
-        [heap, (Region::Heap, self.team_pages())]
-            .into_iter()
-            .chain(globals)
-            .chain(constants)
-            .find(|(_, range)| range.contains(&address))
-            .or_else(|| Some((Region::Scratch, self.scratch.around(address)?)))
-    }
-
-    /// Like `locate` for one byte, without the cost of explaining a refusal.
-    pub fn find(&self, address: usize) -> Option<Place> {
-        self.region_of(address)?;
-        self.locate("", address, 1, Access::Read).ok()
-    }
-
-    /// The PE whose heap or globals are mapped at `address`, whether or not a block is there.
-    pub fn owner(&self, address: usize) -> Option<(u32, Place)> {
-        let first_global = self.globals.first().map_or(0, |segment| segment.start);
-        let within = |pe: u32| {
-            let mapped = self.peers[pe as usize].mapped;
-            let [heap, global] = mapped.map(|base| address.wrapping_sub(base));
-            let is_global = |it: &Range<usize>| it.contains(&first_global.wrapping_add(global));
-            let (region, offset) = match mapped[0] {
-                0 => return None,
-                _ if heap < self.heap().len() => (Region::Heap, heap),
-                _ if self.globals.iter().any(is_global) => (Region::Globals, global),
-                _ => return None,
-            };
-            Some((pe, Place { region, offset }))
-        };
-        within(self.pe).or_else(|| {
-            self.windows().find(|window| window.contains(&address))?;
-            (0..self.peers.len() as u32).find_map(within)
         })
     }
 

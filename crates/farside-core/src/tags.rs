@@ -9,6 +9,7 @@ mod calls;
 mod checkpoint;
 mod collectives;
 mod engine;
+mod frame;
 mod layer;
 mod loans;
 mod local;

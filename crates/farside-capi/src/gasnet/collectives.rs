@@ -1,20 +1,12 @@
-//! Barriers, teams and collectives.
+//! Collectives.
 
+use super::teams::with_team;
 use super::{Status, array, array_mut};
-use crate::boundary::{Out, Routine};
-use farside_core::gasnet::{Collective, Fold, Gasnet, Name, Outcome, Party, Pattern, Syncs, Team};
+use crate::boundary::Routine;
+use farside_core::gasnet::{Collective, Fold, Gasnet, Party, Pattern, Syncs, Team};
 use farside_core::{Elements, Error, Result};
-use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-
-/// `GASNET_TEAM_ALL`. Other teams count up from it.
-const TEAM_ALL: usize = 1;
-
-const ANONYMOUS: c_int = 1;
-const MISMATCH: c_int = 2;
-const UNNAMED: c_int = 4;
-const IMAGES: c_int = 8;
+use std::sync::OnceLock;
 
 const IN_SYNCS: c_int = 0o7;
 const IN_ALLSYNC: c_int = 0o4;
@@ -33,107 +25,6 @@ pub struct FunctionEntry {
 }
 
 static FUNCTIONS: OnceLock<Vec<FunctionEntry>> = OnceLock::new();
-
-/// The last handle given out, and the teams that have not been freed.
-fn teams() -> MutexGuard<'static, (usize, BTreeMap<usize, Arc<Team>>)> {
-    static TEAMS: Mutex<(usize, BTreeMap<usize, Arc<Team>>)> =
-        Mutex::new((TEAM_ALL, BTreeMap::new()));
-    TEAMS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-#[inline(always)]
-fn with_team<T>(
-    routine: Routine,
-    handle: usize,
-    failed: T,
-    body: impl FnOnce(&Gasnet, &Team) -> Result<T>,
-) -> T {
-    routine.attached(
-        failed,
-        #[inline(always)]
-        |gasnet| {
-            let other;
-            let team = if handle == TEAM_ALL {
-                gasnet.all_nodes()
-            } else {
-                other = find_team(handle)?;
-                &other
-            };
-            body(gasnet, team)
-        },
-    )
-}
-
-fn find_team(handle: usize) -> Result<Arc<Team>> {
-    let team = teams().1.get(&handle).cloned();
-    team.map_or_else(
-        || Error::argument(format!("{handle:#x} is not a team, or has been freed")),
-        Ok,
-    )
-}
-
-#[inline(always)]
-fn barrier_terms(id: c_int, flags: c_int) -> Result<(Party, Name)> {
-    let name = match flags & !IMAGES {
-        0 => Name::Given(id),
-        rest if rest & !(ANONYMOUS | MISMATCH | UNNAMED) != 0 => {
-            return Error::argument(format!(
-                "flags is {flags:#x}, which is not made of GASNET_BARRIERFLAG_ values"
-            ));
-        }
-        rest if rest & MISMATCH != 0 => Name::Mismatch,
-        _ => Name::Anonymous,
-    };
-    Ok((
-        if flags & IMAGES != 0 {
-            Party::Images
-        } else {
-            Party::Nodes
-        },
-        name,
-    ))
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn farside_gasnet_notify(routine: Routine, team: usize, id: c_int, flags: c_int) {
-    with_team(routine, team, (), |gasnet, team| {
-        let (party, name) = barrier_terms(id, flags)?;
-        gasnet.notify(team, party, name)
-    });
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn farside_gasnet_finish_barrier(
-    routine: Routine,
-    team: usize,
-    id: c_int,
-    flags: c_int,
-    blocks: bool,
-) -> Status {
-    with_team(routine, team, Status::Resource, |gasnet, team| {
-        let (party, name) = barrier_terms(id, flags)?;
-        Ok(match gasnet.finish_barrier(team, party, name, blocks)? {
-            Outcome::Matched => Status::Ok,
-            Outcome::Mismatched => Status::BarrierMismatch,
-            Outcome::NotReady => Status::NotReady,
-        })
-    })
-}
-
-/// Returns false, and sets `id`, if the last barrier had a name.
-#[unsafe(no_mangle)]
-pub extern "C" fn farside_gasnet_barrier_result(
-    routine: Routine,
-    team: usize,
-    id: Out<c_int>,
-) -> bool {
-    with_team(routine, team, true, |gasnet, team| {
-        match gasnet.barrier_result(team) {
-            Name::Given(name) => id.set("id", name).map(|()| false),
-            _ => Ok(true),
-        }
-    })
-}
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn farside_gasnet_coll_init(
@@ -326,64 +217,5 @@ pub unsafe extern "C" fn farside_gasnet_coll_sync(
             gasnet.refuse_after_crash()?;
         }
         Ok(Status::ready(is_ready))
-    })
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn farside_gasnet_split(
-    routine: Routine,
-    parent: usize,
-    colour: u32,
-    key: u32,
-) -> usize {
-    with_team(routine, parent, 0, |gasnet, parent| {
-        let team = Arc::new(gasnet.split(parent, colour, key)?);
-        let (last, teams) = &mut *teams();
-        *last += 1;
-        teams.insert(*last, team);
-        Ok(*last)
-    })
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn farside_gasnet_free_team(routine: Routine, handle: usize) {
-    with_team(routine, handle, (), |gasnet, team| {
-        if handle == TEAM_ALL {
-            return Error::argument("GASNET_TEAM_ALL can't be freed");
-        }
-        if gasnet.is_in_barrier(team) {
-            return Error::argument("the team's barrier has been notified, and not waited for");
-        }
-        teams().1.remove(&handle);
-        Ok(())
-    });
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn farside_gasnet_team_size(routine: Routine, team: usize) -> u32 {
-    with_team(routine, team, 0, |gasnet, team| {
-        Ok(gasnet.pes_of(team).len() as u32)
-    })
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn farside_gasnet_rank_to_node(routine: Routine, team: usize, rank: u32) -> u32 {
-    with_team(routine, team, 0, |gasnet, team| {
-        match gasnet.pes_of(team).get(rank as usize) {
-            Some(&pe) => Ok(gasnet.node_of(pe)),
-            None => Error::argument(format!("the team has no rank {rank}")),
-        }
-    })
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn farside_gasnet_node_to_rank(routine: Routine, team: usize, node: u32) -> u32 {
-    with_team(routine, team, 0, |gasnet, team| {
-        let pe = gasnet.check_node(node)?;
-        let rank = gasnet.pes_of(team).iter().position(|&member| member == pe);
-        rank.map_or_else(
-            || Error::argument(format!("node {node} is not in the team")),
-            |rank| Ok(rank as u32),
-        )
     })
 }

@@ -1,6 +1,7 @@
 //! Taking a place in a job that a launcher other than `oshrun` started.
 
-use super::{Process, departure, dynamic_image};
+use super::admission::dynamic_image;
+use super::{Process, departure};
 use crate::ending;
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;

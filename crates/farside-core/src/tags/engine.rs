@@ -1,9 +1,10 @@
 //! Joins the protocol to the wire, and to the buffers that the program has posted.
 
 use super::checkpoint::Keeping;
+use super::frame::Frame;
 use super::prologue::Prologue;
 use super::rounds::Counts;
-use super::wire::{Frame, Source, Wire, patience_for};
+use super::wire::{Source, Wire, patience_for};
 use super::{bed_at, doors, is_logging, loans, server};
 use crate::error::{Error, Result};
 use crate::recovery;

@@ -4,6 +4,7 @@
 //! ends, so that none outlasts either.
 
 use super::arrivals::{self, HANDLER};
+use super::frame::{Frame, HEAD_BYTES, Head};
 use super::short::ShortHead;
 use super::{bed_at, doors};
 use crate::error::{Error, Result};
@@ -12,13 +13,10 @@ use crate::runtime::Runtime;
 use farside_net::Sending;
 use farside_proto::tags::{Packet, Remainder, Shape, Tag};
 use farside_sys::streams::Ring;
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
-/// No head is longer.
-const HEAD_BYTES: usize = 160;
 /// Across nodes, the receiver fetches a payload of this size or more from where it is.
 const LONG: usize = 128 << 10;
 /// How long any send waits for a receiver that takes nothing, before it keeps a copy instead.
@@ -29,51 +27,6 @@ const GLANCES: u32 = 128;
 /// A longer message is worth waiting for about as long as a copy of it would take.
 pub(super) fn patience_for(bytes: usize) -> Duration {
     PATIENCE + Duration::from_nanos(bytes.min(4 << 20) as u64 / 2)
-}
-
-#[derive(Serialize, Deserialize)]
-struct Head<P> {
-    /// Whether the receiver must look at it even if its program is not waiting. It comes first, and
-    /// takes one byte.
-    is_urgent: bool,
-    /// A voucher for the whole payload follows, instead of its bytes.
-    is_voucher: bool,
-    /// The sender's life and the receiver's.
-    lives: [u32; 2],
-    /// A packet's first frame has it, with the size of its whole payload.
-    opening: Option<(P, usize)>,
-}
-
-pub(super) struct Frame<'a> {
-    pub pe: u32,
-    pub opening: Option<(Packet, usize)>,
-    pub is_voucher: bool,
-    pub payload: &'a [u8],
-}
-
-impl<'a> Frame<'a> {
-    /// Also gives the lives of its ends.
-    #[inline(always)]
-    fn parse(pe: u32, bytes: &'a [u8]) -> postcard::Result<([u32; 2], Self)> {
-        let (lives, opening, is_voucher, payload) = match ShortHead::parse(bytes) {
-            Some((lives, tag, data)) => {
-                (lives, Some((Packet::Message(tag), data.len())), false, data)
-            }
-            None => {
-                let (head, payload): (Head<Packet>, _) = postcard::take_from_bytes(bytes)?;
-                (head.lives, head.opening, head.is_voucher, payload)
-            }
-        };
-        Ok((
-            lives,
-            Self {
-                pe,
-                opening,
-                is_voucher,
-                payload,
-            },
-        ))
-    }
 }
 
 /// Where the payload of a packet is.
@@ -105,14 +58,6 @@ pub(super) struct Wire {
     scratch: Vec<u8>,
     /// Why a ring could not be mapped.
     pub failure: Option<Box<Error>>,
-}
-
-impl Head<&Packet> {
-    #[inline(always)]
-    fn write(&self, room: &mut [u8]) -> usize {
-        let head = postcard::to_slice(self, room);
-        head.expect("a frame has room for its head").len()
-    }
 }
 
 impl Wire {
