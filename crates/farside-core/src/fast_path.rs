@@ -11,14 +11,15 @@ const VERSION: usize = 1;
 const REGION_BIT: u32 = 45;
 const SPARE_REGION: usize = 2;
 
+/// The Rust API's inline code reads the public fields, and only this module writes them.
 #[repr(C)]
 pub struct FastPath {
     version: AtomicUsize,
-    pes: AtomicUsize,
-    start: [AtomicUsize; 3],
-    size: [AtomicUsize; 3],
-    views: [AtomicUsize; 3],
-    all_direct: AtomicUsize,
+    pub pes: AtomicUsize,
+    pub start: [AtomicUsize; 3],
+    pub size: [AtomicUsize; 3],
+    pub views: [AtomicUsize; 3],
+    pub all_direct: AtomicUsize,
     checker: AtomicUsize,
     instrumented: AtomicUsize,
     reserve: [AtomicUsize; 2],
@@ -29,6 +30,13 @@ const _: () = assert!(
     "programs have this size built in"
 );
 
+impl FastPath {
+    #[inline(always)]
+    pub fn region_at(address: usize) -> usize {
+        address >> REGION_BIT & 1
+    }
+}
+
 type Intercepted = Box<dyn Fn() -> bool + Send + Sync>;
 
 static TABLE: OnceLock<(&'static FastPath, Intercepted)> = OnceLock::new();
@@ -38,15 +46,11 @@ pub(crate) fn register(table: &'static FastPath, intercepted: Intercepted) {
     let _ = TABLE.set((table, intercepted));
 }
 
-fn region_at(address: usize) -> usize {
-    address >> REGION_BIT & 1
-}
-
 /// Where every PE asks for its own heap, so that pointers into it normally agree between PEs. It is
 /// in the other region from the globals, aligned to any heap's size, and clear of the sanitizers'
 /// shadow memory.
 pub(crate) fn heap_address(globals: usize) -> usize {
-    1 << (REGION_BIT as usize + region_at(globals))
+    1 << (REGION_BIT as usize + FastPath::region_at(globals))
 }
 
 /// Fills the table. Whatever finds no room in it is still reached through the library.
@@ -80,7 +84,7 @@ pub(crate) fn open(space: &Space, roll: &Members) {
         table.size[region].store(size, Relaxed);
     };
     enter(
-        region_at(space.heap().start),
+        FastPath::region_at(space.heap().start),
         Place {
             region: Region::Heap,
             offset: 0,
@@ -88,7 +92,7 @@ pub(crate) fn open(space: &Space, roll: &Members) {
         space.allocated_pages().len(),
     );
     for segment in space.globals() {
-        let usual = region_at(segment.start);
+        let usual = FastPath::region_at(segment.start);
         let region = if [0, segment.start].contains(&table.start[usual].load(Relaxed)) {
             usual
         } else {
@@ -112,7 +116,7 @@ pub(crate) fn open(space: &Space, roll: &Members) {
 
 pub(crate) fn set_heap_size(start: usize, size: usize) {
     if let Some((table, _)) = TABLE.get() {
-        table.size[region_at(start)].store(size, Relaxed);
+        table.size[FastPath::region_at(start)].store(size, Relaxed);
     }
 }
 

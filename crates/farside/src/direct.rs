@@ -6,29 +6,14 @@ use std::mem::transmute_copy;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize, fence};
 
-/// The core's [`FastPath`], whose layout is part of the C library's ABI.
-#[repr(C)]
-struct Table {
-    version: AtomicUsize,
-    pes: AtomicUsize,
-    start: [AtomicUsize; 3],
-    size: [AtomicUsize; 3],
-    views: [AtomicUsize; 3],
-    all_direct: AtomicUsize,
-    reserve: [AtomicUsize; 4],
-}
-
-const _: () = assert!(size_of::<Table>() == size_of::<FastPath>());
-const REGION_BIT: u32 = 45;
-
 // SAFETY: the table is all integers.
-static TABLE: Table = unsafe { std::mem::zeroed() };
+static TABLE: FastPath = unsafe { std::mem::zeroed() };
 
 extern "C" fn load() {
     #[cfg(feature = "test")]
     crate::test::launch_if_asked();
-    // SAFETY: the two types have one layout, and this is the constructor.
-    unsafe { lifecycle::load(&*(&raw const TABLE).cast::<FastPath>(), || false) }
+    // SAFETY: this is the constructor.
+    unsafe { lifecycle::load(&TABLE, || false) }
 }
 
 // SAFETY: the section holds functions of this type. A low number runs before the default priority.
@@ -39,7 +24,7 @@ static CONSTRUCTOR: extern "C" fn() = load;
 /// Where `pe`'s copy of the object at `address` is mapped, unless the library must be called.
 #[inline(always)]
 pub(crate) fn reach(address: usize, pe: usize) -> Option<*mut u8> {
-    let region = address >> REGION_BIT & 1;
+    let region = FastPath::region_at(address);
     if pe >= TABLE.pes.load(Acquire) {
         return None;
     }
