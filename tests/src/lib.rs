@@ -39,6 +39,28 @@ pub use tempfile::TempDir;
 /// The job sizes at which every routine is tested.
 pub const PE_COUNTS: [usize; 4] = [1, 2, 3, 8];
 
+/// Calls a macro with the names of the programs in `programs/conformance`.
+#[macro_export]
+macro_rules! with_topics {
+    ($callback:ident) => {
+        $callback!(
+            atomics,
+            collectives,
+            contexts,
+            deprecated,
+            locks,
+            memory,
+            ordering,
+            reductions,
+            rma,
+            setup,
+            teams,
+            threads,
+            waits
+        );
+    };
+}
+
 /// An empty folder, removed on drop. It is under the target directory, since the system's
 /// temporary folder may forbid running programs.
 pub fn scratch() -> TempDir {

@@ -92,21 +92,7 @@ macro_rules! topics {
     };
 }
 
-topics!(
-    atomics,
-    collectives,
-    contexts,
-    deprecated,
-    locks,
-    memory,
-    ordering,
-    reductions,
-    rma,
-    setup,
-    teams,
-    threads,
-    waits
-);
+farside_tests::with_topics!(topics);
 
 /// The dynamic symbols of `file` that `nm` gives one of these `kinds`, without their versions.
 fn symbols(file: impl AsRef<OsStr>, kinds: &[&str]) -> BTreeSet<String> {

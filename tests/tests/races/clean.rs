@@ -62,18 +62,4 @@ macro_rules! topics {
     };
 }
 
-topics!(
-    atomics,
-    collectives,
-    contexts,
-    deprecated,
-    locks,
-    memory,
-    ordering,
-    reductions,
-    rma,
-    setup,
-    teams,
-    threads,
-    waits
-);
+farside_tests::with_topics!(topics);
