@@ -1,8 +1,7 @@
 //! Sleeping on a word that other processes share.
 
 use rustix::io::Errno;
-use rustix::thread::futex::{self, Flags, Timespec};
-use rustix::time::{ClockId, clock_gettime};
+use rustix::thread::futex::{self, ClockId, Flags, Timespec};
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
@@ -30,7 +29,7 @@ pub fn sleep_on_both(words: [(&AtomicU32, u32); 2], limit: Duration) -> bool {
         tv_sec: limit.as_secs() as _,
         tv_nsec: limit.subsec_nanos().into(),
     };
-    let deadline = clock_gettime(ClockId::Monotonic) + limit;
+    let deadline = now() + limit;
     let outcome = futex::waitv(
         &waits,
         futex::WaitvFlags::empty(),
@@ -38,6 +37,20 @@ pub fn sleep_on_both(words: [(&AtomicU32, u32); 2], limit: Duration) -> bool {
         ClockId::Monotonic,
     );
     !matches!(outcome, Err(Errno::NOSYS | Errno::PERM))
+}
+
+/// The monotonic clock. rustix would look at the vDSO, which valgrind has unmapped.
+fn now() -> Timespec {
+    let mut now = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: there is room for the result.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+    Timespec {
+        tv_sec: now.tv_sec as _,
+        tv_nsec: now.tv_nsec as _,
+    }
 }
 
 /// Wakes everyone who sleeps on `word`.
