@@ -37,6 +37,8 @@ pub struct Merger<W: Write> {
     sink: BufWriter<W>,
     is_terminal: bool,
     sources: Vec<Source>,
+    /// The closed sources, whose places new ones take once all their output is written.
+    closed: Vec<usize>,
     /// The source in whose line the sink stands.
     unfinished: Option<usize>,
     /// The sources with a backlog, and since when.
@@ -49,6 +51,7 @@ impl<W: Write> Merger<W> {
             sink: BufWriter::with_capacity(LINE_LIMIT, sink),
             is_terminal,
             sources: Vec::new(),
+            closed: Vec::new(),
             unfinished: None,
             waiting: VecDeque::new(),
         }
@@ -56,12 +59,20 @@ impl<W: Write> Merger<W> {
 
     /// On a terminal, every source may prompt.
     pub fn add_source(&mut self, tag: &str, may_prompt: bool) -> usize {
-        self.sources.push(Source {
+        let source = Source {
             tag: tag.into(),
             may_prompt: may_prompt || self.is_terminal,
             ..Source::default()
-        });
-        self.sources.len() - 1
+        };
+        let is_done =
+            |&id: &usize| self.sources[id].backlog.is_none() && self.unfinished != Some(id);
+        let Some(place) = self.closed.iter().position(is_done) else {
+            self.sources.push(source);
+            return self.sources.len() - 1;
+        };
+        let id = self.closed.swap_remove(place);
+        self.sources[id] = source;
+        id
     }
 
     pub fn feed(&mut self, id: usize, bytes: &[u8], now: Instant) -> io::Result<()> {
@@ -81,6 +92,7 @@ impl<W: Write> Merger<W> {
     /// Ends a source. Its last line gets a newline only if other output follows.
     pub fn close(&mut self, id: usize, now: Instant) -> io::Result<()> {
         self.sources[id].closed = true;
+        self.closed.push(id);
         if self.must_wait(id) {
             if !self.sources[id].line.is_empty() {
                 self.enqueue(id, now);

@@ -30,6 +30,8 @@ struct Stream {
 
 pub struct Pump {
     streams: Vec<Stream>,
+    /// The streams that have ended, whose keys those of replacements take.
+    ended: Vec<usize>,
     /// The stream of the supervisor's messages, whose end is the end of the job.
     messages: usize,
     /// Absent once the sink has failed.
@@ -52,6 +54,7 @@ impl Pump {
         poller.add(&doorbell, DOORBELL)?;
         let mut pump = Self {
             streams: Vec::new(),
+            ended: Vec::new(),
             messages: inlets.len() - 1,
             mergers: mergers.into_iter().map(Some).collect(),
             latecomers,
@@ -65,12 +68,17 @@ impl Pump {
 
     fn add(&mut self, inlet: Inlet) -> io::Result<()> {
         if let Some(merger) = &mut self.mergers[inlet.merger] {
-            self.poller.add(&inlet.reader, self.streams.len())?;
-            self.streams.push(Stream {
+            let key = self.ended.pop().unwrap_or(self.streams.len());
+            self.poller.add(&inlet.reader, key)?;
+            let stream = Stream {
                 reader: Some(inlet.reader),
                 merger: inlet.merger,
                 source: merger.add_source(&inlet.tag, inlet.may_prompt),
-            });
+            };
+            match self.streams.get_mut(key) {
+                Some(ended) => *ended = stream,
+                None => self.streams.push(stream),
+            }
         }
         Ok(())
     }
@@ -144,6 +152,7 @@ impl Pump {
         let Stream { merger, source, .. } = self.streams[key];
         if let Some(reader) = self.streams[key].reader.take() {
             self.poller.remove(reader);
+            self.ended.extend((key != self.messages).then_some(key));
             self.merge(merger, |merger| merger.close(source, Instant::now()));
         }
     }

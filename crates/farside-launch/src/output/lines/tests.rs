@@ -91,3 +91,18 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_new_source_takes_a_closed_ones_place_once_that_has_been_written() {
+    let (mut merger, now) = (merger(false, &["", ""]), Instant::now());
+    merger.feed(0, b"name? ", now).unwrap();
+    assert_eq!(written(&mut merger, now + PROMPT_DELAY), "name? ");
+    merger.feed(1, b"last words", now).unwrap();
+    merger.close(1, now).unwrap();
+    assert_eq!(merger.add_source("", false), 2);
+    merger.feed(0, b"thanks\n", now).unwrap();
+    assert_eq!(merger.add_source("", false), 3);
+    merger.feed(3, b"news\n", now).unwrap();
+    assert_eq!(merger.add_source("", false), 1);
+    assert_eq!(written(&mut merger, now), "thanks\nlast words\nnews\n");
+}
