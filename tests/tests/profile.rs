@@ -415,7 +415,7 @@ fn the_page_of_a_lost_node_shows_its_recovery() {
         "--spare-nodes",
         "1",
         "--kill",
-        "node:1@1",
+        "node:1@checkpoint:100",
     ]);
     files.profiled(job).run().assert_success();
     let seen = files.visit();

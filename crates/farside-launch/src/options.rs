@@ -38,7 +38,7 @@ pub struct Options {
     #[arg(long, value_name = "K", default_value = "0")]
     pub(crate) spare_nodes: u32,
 
-    /// Kill a PE or a node so long after shmem_init, as in 2@0.5 or node:1@3
+    /// Kill a PE or a node so long after shmem_init or at a checkpoint, as in 2@0.5, node:1@3 or 2@checkpoint:4
     #[arg(long = "kill", value_name = "[node:]NUMBER@SECONDS", value_parser = Kill::parse)]
     pub(crate) kills: Vec<Kill>,
 

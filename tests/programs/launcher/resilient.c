@@ -1,7 +1,10 @@
 /* resilient DEATHS [FAULT]: passes values round a ring until the job has seen so many deaths.
  *
  * Without a FAULT the deaths come from outside. With one, PE 1 fails at step 3, or with "progress"
- * after a new checkpoint each time. */
+ * after a new checkpoint each time.
+ *
+ * It waits for its first death at checkpoint 2, by which all PEs have said that they are running.
+ * So a kill at checkpoint 4 or later follows the recovery from that one. */
 #define _GNU_SOURCE
 #include <shmemx.h>
 #include <signal.h>
@@ -41,7 +44,7 @@ static void body(void *unused) {
         shmem_long_p(&incoming, *value + 1, (me + 1) % pes);
         shmem_barrier_all();
         *value = incoming;
-        if (++step % 5 == 0)
+        if (++step % 5 == 0 && (step == 5 || deaths > 0))
             shmemx_checkpoint();
         usleep(2000);
         shmem_long_sum_reduce(SHMEM_TEAM_WORLD, &deaths, &own_deaths, 1);

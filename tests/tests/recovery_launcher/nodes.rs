@@ -24,7 +24,9 @@ fn a_killed_node_goes_to_the_spare_and_then_to_a_survivor() {
     requires!("libfabric");
     let job = resilient(4, 4).flags(["--virtual-nodes=3", "--spare-nodes=1"]);
     let tracker = Tracker::new();
-    let job = tracker.follow(job.flag("--kill=node:0@1")).spawn();
+    let job = tracker
+        .follow(job.flag("--kill=node:0@checkpoint:2"))
+        .spawn();
     let [agent, ..] = processes(&job, 0, 8);
     kill_process(agent, Signal::KILL).unwrap();
     let outcome = job.wait();
@@ -32,7 +34,7 @@ fn a_killed_node_goes_to_the_spare_and_then_to_a_survivor() {
     assert_log(
         &outcome,
         &[
-            "killing node virtual-0, for --kill node:0@1",
+            "killing node virtual-0, for --kill node:0@checkpoint:2",
             "lost node virtual-0: its supervisor was killed by SIGKILL (signal 9)",
             "recovered in T: replaced PEs 0, 1 for a rollback; node 0 is now on virtual-2",
             "lost node virtual-2: its agent was killed by SIGKILL (signal 9)",
@@ -45,7 +47,11 @@ fn a_killed_node_goes_to_the_spare_and_then_to_a_survivor() {
 #[test]
 fn losing_every_node_ends_the_job() {
     requires!("libfabric");
-    let job = resilient(2, 2).flags(["--virtual-nodes=2", "--kill=node:0@1", "--kill=node:1@1"]);
+    let job = resilient(2, 2).flags([
+        "--virtual-nodes=2",
+        "--kill=node:0@checkpoint:2",
+        "--kill=node:1@checkpoint:2",
+    ]);
     let outcome = job.run();
     outcome
         .assert_status(137)
@@ -112,7 +118,7 @@ fn a_spare_that_cannot_start_is_passed_over() {
     let shell = r#"sh -c '[ "$0" != broken ] && eval "$1"'"#;
     let job = resilient(2, 1).flags(["--host=a,b,broken", "--spare-nodes=1", "--rsh", shell]);
     let job = job.env("FARSIDE_INTERFACE", "lo");
-    let outcome = job.flag("--kill=node:1@1").run();
+    let outcome = job.flag("--kill=node:1@checkpoint:2").run();
     assert_incarnations(&outcome, &[1, 3]);
     outcome.assert_stderr_contains("cannot start node broken: sh exited with status 1\n");
     outcome.assert_stderr_contains("node 1 is now on a\n");
@@ -122,7 +128,7 @@ fn a_spare_that_cannot_start_is_passed_over() {
 fn slurm_restarts_a_node_on_the_spare() {
     requires!("namespaces", "slurm", "libfabric");
     let network = Network::new(3).with_slurm();
-    let job = resilient(2, 1).flags(["--spare-nodes=1", "--kill=node:0@1"]);
+    let job = resilient(2, 1).flags(["--spare-nodes=1", "--kill=node:0@checkpoint:2"]);
     let job = network.head().enter(job);
     let outcome = job.wrapper(["salloc", "--quiet", "--no-kill", "-N3"]).run();
     assert_incarnations(&outcome, &[2, 1]);

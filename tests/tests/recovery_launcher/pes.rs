@@ -92,7 +92,11 @@ fn a_crash_that_keeps_returning_ends_the_job_unless_there_is_progress() {
 
 #[test]
 fn a_job_outlives_all_its_pes_only_with_a_checkpoint() {
-    let job = resilient(3, 3).flags(["--kill=0@0.5", "--kill=1@0.5", "--kill=2@0.5"]);
+    let job = resilient(3, 3).flags([
+        "--kill=0@checkpoint:2",
+        "--kill=1@checkpoint:2",
+        "--kill=2@checkpoint:2",
+    ]);
     assert_incarnations(&job.run(), &[2, 2, 2]);
     let job = Build::new("launcher/repairs.c").compile().job(1).arg("all");
     assert_log(
@@ -107,7 +111,7 @@ fn a_job_outlives_all_its_pes_only_with_a_checkpoint() {
 #[test]
 fn a_replacement_of_pe_0_reads_a_file_again_and_a_pipe_not_at_all() {
     let reads = |job: Job| {
-        let outcome = job.flag("--kill=0@0.5").run();
+        let outcome = job.flag("--kill=0@checkpoint:2").run();
         assert_incarnations(&outcome, &[2, 1]);
         let lines = outcome
             .stdout

@@ -5,7 +5,7 @@
 //! then it may be *conceded*, and ends the job just as if Farside had no recovery.
 
 use super::journals::Copies;
-use super::kills::{Kill, Victim};
+use super::kills::{Kill, Moment, Victim};
 use super::messages::{Crash, Inheritance, News, Order};
 use crate::error::Error;
 use crate::report::{self, name_pes};
@@ -55,7 +55,7 @@ pub struct Director {
     nodes: Vec<NodeRecord>,
     journals: HashMap<u32, Copies>,
     checkpoints: u64,
-    /// Latest first, and the time from which they count.
+    /// Latest first, with those by the clock last, and the time from which those count.
     kills: Vec<Kill>,
     started: Option<Instant>,
     /// Those not yet announced, each with the first PE that it took.
@@ -102,7 +102,7 @@ impl Director {
             ..NodeRecord::default()
         };
         let mut kills = kills.to_vec();
-        kills.sort_by_key(|kill| kill.delay);
+        kills.sort_by_key(|kill| kill.moment);
         kills.reverse();
         let several = if hosts.len() > 1 { hosts } else { &[] };
         Self {
@@ -144,6 +144,7 @@ impl Director {
             News::Checkpoints(count) if count > self.checkpoints => {
                 self.checkpoints = count;
                 self.coordinate(Event::Checkpointed, now);
+                self.kill_at_checkpoint();
             }
             News::Checkpoints(_) => {}
             News::Handler => self.has_handler = true,
@@ -244,24 +245,42 @@ impl Director {
     /// When to [`tick`](Self::tick).
     pub fn deadline(&self) -> Option<Instant> {
         let kill = self.kills.last().filter(|_| !self.is_stopped)?;
-        Some(self.started? + kill.delay)
+        match kill.moment {
+            Moment::After(delay) => Some(self.started? + delay),
+            Moment::Checkpoint(_) => None,
+        }
     }
 
     pub fn tick(&mut self, now: Instant) -> Vec<Step> {
         while self.deadline().is_some_and(|at| at <= now)
             && let Some(kill) = self.kills.pop()
         {
-            match kill.victim {
-                Victim::Node(node) => self.steps.push(Step::KillNode { node, kill }),
-                Victim::Pe(pe) if self.coordinator.is_alive(pe) => {
-                    self.say(format!("killing PE {pe}, for {kill}"));
-                    let (node, order) = (self.node_of[pe as usize], Order::Kill { pe });
-                    self.steps.push(Step::Tell { node, order });
-                }
-                Victim::Pe(pe) => self.say(format!("{kill}: PE {pe} is no longer running")),
-            }
+            self.kill(kill);
         }
         mem::take(&mut self.steps)
+    }
+
+    fn kill_at_checkpoint(&mut self) {
+        let reached = Moment::Checkpoint(1)..=Moment::Checkpoint(self.checkpoints);
+        let is_due = |kill: &Kill| reached.contains(&kill.moment);
+        while !self.is_stopped
+            && let Some(place) = self.kills.iter().rposition(is_due)
+        {
+            let kill = self.kills.remove(place);
+            self.kill(kill);
+        }
+    }
+
+    fn kill(&mut self, kill: Kill) {
+        match kill.victim {
+            Victim::Node(node) => self.steps.push(Step::KillNode { node, kill }),
+            Victim::Pe(pe) if self.coordinator.is_alive(pe) => {
+                self.say(format!("killing PE {pe}, for {kill}"));
+                let (node, order) = (self.node_of[pe as usize], Order::Kill { pe });
+                self.steps.push(Step::Tell { node, order });
+            }
+            Victim::Pe(pe) => self.say(format!("{kill}: PE {pe} is no longer running")),
+        }
     }
 
     /// What remains to be said when the job is over, in whole lines.

@@ -7,8 +7,31 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kill {
     pub victim: Victim,
+    pub moment: Moment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Moment {
     /// From the end of `shmem_init`.
-    pub delay: Duration,
+    After(Duration),
+    /// Once the job has committed so many checkpoints.
+    Checkpoint(u64),
+}
+
+impl Moment {
+    fn parse(text: &str) -> Result<Self, &'static str> {
+        if let Some(count) = text.strip_prefix("checkpoint:") {
+            let count = count.parse().ok().filter(|&count| count > 0);
+            return count
+                .map(Self::Checkpoint)
+                .ok_or("checkpoints count from 1, as in 2@checkpoint:4");
+        }
+        let is_sensible = |seconds: &f64| (0.0..=1e9).contains(seconds);
+        let seconds = text.parse().ok().filter(is_sensible);
+        seconds
+            .map(|seconds| Self::After(Duration::from_secs_f64(seconds.abs())))
+            .ok_or("the time must be from 0 to 1000000000 seconds")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,18 +43,14 @@ pub enum Victim {
 impl Kill {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         let shape = "expected PE@SECONDS or node:K@SECONDS, as in 2@0.5";
-        let (victim, seconds) = text.split_once('@').ok_or(shape)?;
+        let (victim, moment) = text.split_once('@').ok_or(shape)?;
         let victim = match victim.strip_prefix("node:") {
             Some(node) => node.parse().map(Victim::Node),
             None => victim.parse().map(Victim::Pe),
         };
-        let is_sensible = |seconds: &f64| (0.0..=1e9).contains(seconds);
-        let seconds = seconds.parse().ok().filter(is_sensible);
         Ok(Self {
             victim: victim.map_err(|_| shape)?,
-            delay: seconds
-                .map(|seconds| Duration::from_secs_f64(seconds.abs()))
-                .ok_or("the time must be from 0 to 1000000000 seconds")?,
+            moment: Moment::parse(moment)?,
         })
     }
 
@@ -52,10 +71,13 @@ impl Kill {
 
 impl fmt::Display for Kill {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let seconds = self.delay.as_secs_f64();
         match self.victim {
-            Victim::Pe(pe) => write!(f, "--kill {pe}@{seconds}"),
-            Victim::Node(node) => write!(f, "--kill node:{node}@{seconds}"),
+            Victim::Pe(pe) => write!(f, "--kill {pe}@")?,
+            Victim::Node(node) => write!(f, "--kill node:{node}@")?,
+        }
+        match self.moment {
+            Moment::After(delay) => write!(f, "{}", delay.as_secs_f64()),
+            Moment::Checkpoint(count) => write!(f, "checkpoint:{count}"),
         }
     }
 }
@@ -67,11 +89,27 @@ mod tests {
 
     #[test]
     fn victims_are_pes_or_nodes() {
-        let kill = |text| Kill::parse(text).map(|kill| (kill.victim, kill.delay.as_millis()));
-        assert_eq!(kill("2@0.5"), Ok((Victim::Pe(2), 500)));
-        assert_eq!(kill("node:1@0"), Ok((Victim::Node(1), 0)));
+        let kill = |text| Kill::parse(text).map(|kill| (kill.victim, kill.moment));
+        let after = |millis| Moment::After(Duration::from_millis(millis));
+        assert_eq!(kill("2@0.5"), Ok((Victim::Pe(2), after(500))));
+        assert_eq!(kill("node:1@0"), Ok((Victim::Node(1), after(0))));
+        assert_eq!(
+            kill("2@checkpoint:4"),
+            Ok((Victim::Pe(2), Moment::Checkpoint(4)))
+        );
         for bad in [
-            "2", "@1", "2@", "-1@1", "1@-1", "1@nan", "1@inf", "node:@1", "pe:1@1",
+            "2",
+            "@1",
+            "2@",
+            "-1@1",
+            "1@-1",
+            "1@nan",
+            "1@inf",
+            "node:@1",
+            "pe:1@1",
+            "1@checkpoint",
+            "1@checkpoint:0",
+            "1@checkpoint:1.5",
         ] {
             assert!(kill(bad).is_err(), "{bad}");
         }
@@ -81,7 +119,7 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn whatever_parses_is_printed_as_it_parses(text in r"(node:)?[0-9+-]{0,3}@[0-9.e-]{0,4}") {
+        fn whatever_parses_is_printed_as_it_parses(text in r"(node:)?[0-9+-]{0,3}@(checkpoint:)?[0-9.e-]{0,4}") {
             if let Ok(kill) = Kill::parse(&text) {
                 prop_assert_eq!(Kill::parse(&kill.to_string()["--kill ".len()..]), Ok(kill));
             }

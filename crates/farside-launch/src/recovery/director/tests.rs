@@ -232,3 +232,19 @@ fn kills_count_from_the_start_and_spare_the_dead() {
         "farside: the job ended before --kill 1@9\n"
     );
 }
+
+#[test]
+fn a_kill_at_a_checkpoint_ignores_the_clock() {
+    let mut job = Job::new(&["1@checkpoint:9", "2@checkpoint:3", "0@checkpoint:2"]);
+    assert_eq!(job.director.deadline(), None);
+    assert_eq!(job.hear(News::Checkpoints(1)), []);
+    let lines = [
+        "killing PE 0, for --kill 0@checkpoint:2",
+        "killing PE 2, for --kill 2@checkpoint:3",
+    ];
+    assert_eq!(said(&job.hear(News::Checkpoints(4))), lines);
+    assert_eq!(
+        job.director.last_words(0),
+        "farside: the job ended before --kill 1@checkpoint:9\n"
+    );
+}
