@@ -103,6 +103,12 @@ impl Layout {
                     .find(|excuse| last_words.contains(**excuse));
                 let excuse = excuse.filter(|excuse| self.nodes > 1 || !excuse.contains("lost"));
                 outcome.assert(excuse.is_some(), "a kill outside the protected region");
+                let lost_nodes = outcome.stderr.matches("lost node").count();
+                let has_lost_checkpoint = outcome.stderr.contains("checkpoint is lost");
+                outcome.assert(
+                    !has_lost_checkpoint || lost_nodes > 1,
+                    "a copy to outlive one node",
+                );
                 *ends.entry(excuse).or_insert(0) += 1;
             }
             outcome.assert(jobs < 40 + goal, "that most jobs survive");
