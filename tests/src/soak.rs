@@ -3,7 +3,7 @@
 mod growth;
 mod usage;
 
-use crate::{Running, Signal, program, scratch};
+use crate::{Job, Running, Signal, command, program, scratch};
 use growth::Growth;
 use rustix::process::{Pid, kill_process};
 use std::fs;
@@ -66,18 +66,37 @@ struct Soak<'a> {
     peak_bytes: u64,
 }
 
+/// The harness otherwise keeps all settings from a job.
+fn on_chosen_network(job: Job) -> Job {
+    let choose = |job: Job, name| match std::env::var_os(name) {
+        Some(value) => job.env(name, value),
+        None => job,
+    };
+    ["FARSIDE_LIBFABRIC", "FARSIDE_PROVIDER"]
+        .into_iter()
+        .fold(job, choose)
+}
+
+/// Whether the network is one that loses memory with each endpoint and connection.
+fn provider_leaks() -> bool {
+    let info = on_chosen_network(Job::command(command("farside")).arg("info")).run();
+    info.stdout.contains("libfabric 1.17\n") && info.stdout.contains("jobs use net ")
+}
+
 /// Soaks for at least `duration`, and gives a report. The `seed` chooses the kills.
 ///
 /// # Panics
 /// If the job fails, hangs or grows.
 pub fn run(duration: Duration, seed: u64) -> String {
     let folder = scratch();
-    let job = program("soak/mixture.c")
-        .job(PES)
+    let provider_leaks = provider_leaks();
+    let job = on_chosen_network(program("soak/mixture.c").job(PES))
         .flags(["--virtual-nodes", NODES])
         // A busy machine must not pass for a lost node.
         .flags(["--node-timeout", "60"])
         .env("FARSIDE_SILENCE_LIMIT", "60")
+        // Memory in a thread's cache would count as allocated.
+        .env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0")
         .arg(folder.path())
         // A replacement's view of its neighbours' heaps counts as private memory.
         .env("SHMEM_SYMMETRIC_SIZE", "16M")
@@ -96,9 +115,9 @@ pub fn run(duration: Duration, seed: u64) -> String {
     };
     seed.hash(&mut soak.dice);
     let (start, mut pes) = (Instant::now(), soak.await_progress());
-    // Repairs leave a little behind, so the last quarter of the time shows that nothing else does.
+    // A repair starts much afresh, so the last quarter of the time shows what grows without one.
     let [stormy, calm] = [(duration * 3 / 4, true), (duration, false)].map(|(end, has_kills)| {
-        let mut growth = Growth::default();
+        let mut growth = Growth::new(provider_leaks);
         while start.elapsed() < end || growth.rounds() < FEWEST_ROUNDS {
             if has_kills {
                 soak.strike(&pes, growth.rounds());
@@ -123,6 +142,12 @@ pub fn run(duration: Duration, seed: u64) -> String {
         soak.lost_nodes,
         soak.peak_bytes >> 20,
     );
+    let report = match provider_leaks {
+        true => {
+            report + "\n\nThe PEs were allowed what libfabric's net provider leaks in each repair"
+        }
+        false => report,
+    };
     assert!(!grew_stormy && !grew_calm, "the job grows\n{report}");
     report
 }

@@ -6,5 +6,7 @@ mod campaign;
 mod examples;
 #[path = "recovery/outages.rs"]
 mod outages;
+#[path = "recovery/remains.rs"]
+mod remains;
 #[path = "recovery/scenarios.rs"]
 mod scenarios;

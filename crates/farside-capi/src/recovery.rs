@@ -1,8 +1,8 @@
 //! Crash handlers, repairs and resilient runs.
 
 use crate::boundary::Routine;
-use farside_core::lifecycle;
 use farside_core::recovery::{self, Event, Handler, Repair};
+use farside_core::{lifecycle, remains};
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
@@ -39,7 +39,8 @@ pub extern "C" fn farside_ft_barrier(routine: Routine) -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_repair(routine: Routine, repair: u32) -> c_int {
     let repair = [Repair::Shrink, Repair::Blank, Repair::Replace][repair as usize];
-    routine.run(|runtime| runtime.repair(repair).map(|()| 0))
+    // SAFETY: C holds only handles, and no callback that runs inside a call may make a collective one.
+    routine.run(|runtime| unsafe { runtime.repair(repair) }.map(|()| 0))
 }
 
 #[unsafe(no_mangle)]
@@ -53,7 +54,16 @@ pub extern "C" fn farside_run_attempts(
     attempt: extern "C" fn(*mut c_void),
     argument: *mut c_void,
 ) -> c_int {
-    routine.run(|runtime| runtime.run_resilient(&mut || attempt(argument)).map(|()| 0))
+    let mut is_repeated = false;
+    let mut body = || {
+        if std::mem::replace(&mut is_repeated, true) {
+            // SAFETY: other threads must be done with the library before the body is entered again.
+            unsafe { remains::note_program_outside() };
+        }
+        attempt(argument);
+    };
+    // SAFETY: as in `farside_repair`.
+    routine.run(|runtime| unsafe { runtime.run_resilient(&mut body) }.map(|()| 0))
 }
 
 #[unsafe(no_mangle)]

@@ -19,8 +19,8 @@ pub fn find_for_collective(
     if handle & (!ADDRESS | 1) != ACTIVE_SET | 1 {
         return runtime.team(handle);
     }
-    // SAFETY: `farside_active_set` made the handle from a team that lives for good. Created teams'
-    // handles are even.
+    // SAFETY: `farside_active_set` made the handle from a team that outlives the wrapper's call.
+    // Created teams' handles are even.
     Ok(Some(unsafe { &*((handle & ADDRESS & !1) as *const Team) }))
 }
 

@@ -8,15 +8,16 @@ use crate::arena::Block;
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
 use crate::mailbox::{Call, Mailbox};
+use crate::remains;
 use crate::runtime::Runtime;
 use crate::space::Access;
 use crate::team::{self, Plan, Team};
 use farside_proto::members::Members;
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Mutex;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex};
 
 /// The arguments that name a set.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,23 +33,25 @@ struct ActiveSet {
     team: Team,
 }
 
-/// The sets that this PE has used. They are kept for good, as no call says when one is done with.
+/// The sets that this PE has used. They are kept for the whole era, as no call says when one is done with.
 #[derive(Default)]
 pub(crate) struct ActiveSets {
+    /// Some of `all`. They change only under its lock, so that none outlasts its era.
     recent: [AtomicPtr<ActiveSet>; 32],
-    all: Mutex<BTreeMap<Name, &'static ActiveSet>>,
+    all: Mutex<BTreeMap<Name, Arc<ActiveSet>>>,
     /// The NUMA team, which comes about in the same way.
-    pub numa: Mutex<Option<&'static Team>>,
+    pub numa: Mutex<Option<Arc<Team>>>,
 }
 
 impl ActiveSets {
     /// At the start of an era.
     pub fn forget(&self) {
-        locked(&self.all).clear();
-        locked(&self.numa).take();
+        remains::retire(locked(&self.numa).take());
+        let mut all = locked(&self.all);
         self.recent
             .iter()
             .for_each(|recent| recent.store(std::ptr::null_mut(), Release));
+        remains::retire(std::mem::take(&mut *all));
     }
 }
 
@@ -62,13 +65,7 @@ fn hash(key: [u64; 3]) -> u64 {
 impl Runtime {
     /// The team of PEs `start`, `start` + 2^`log_stride` and so on, which must include this one.
     #[inline]
-    pub fn active_set(
-        &self,
-        start: i32,
-        log_stride: i32,
-        size: i32,
-        sync: usize,
-    ) -> Result<&'static Team> {
+    pub fn active_set(&self, start: i32, log_stride: i32, size: i32, sync: usize) -> Result<&Team> {
         let name = Name {
             start,
             log_stride,
@@ -79,24 +76,27 @@ impl Runtime {
             sync as u64 ^ (start as u64) << 20 ^ (log_stride as u64) << 36 ^ (size as u64) << 42,
         );
         let recent = &self.active_sets.recent[digest as usize >> 19];
-        // SAFETY: the pointer is null or points at a leaked set.
+        // SAFETY: the pointer is null or points at a set that is only retired, and so outlives the call.
         let set = match unsafe { recent.load(Acquire).as_ref() } {
             Some(set) if set.name == name => set,
-            _ => {
-                let set = self.find_active_set(name)?;
-                recent.store(std::ptr::from_ref(set).cast_mut(), Release);
-                set
-            }
+            _ => self.find_active_set(name, recent)?,
         };
         Ok(&set.team)
     }
 
     #[cold]
-    fn find_active_set(&self, name: Name) -> Result<&'static ActiveSet> {
+    fn find_active_set(&self, name: Name, recent: &AtomicPtr<ActiveSet>) -> Result<&ActiveSet> {
         let mut all = locked(&self.active_sets.all);
-        if let Some(set) = all.get(&name) {
-            return Ok(set);
-        }
+        let set = match all.entry(name) {
+            Entry::Occupied(known) => Arc::as_ptr(known.get()),
+            Entry::Vacant(place) => Arc::as_ptr(place.insert(self.new_active_set(name)?.into())),
+        };
+        recent.store(set.cast_mut(), Release);
+        // SAFETY: the map keeps the set until it is retired, so it outlives the call.
+        Ok(unsafe { &*set })
+    }
+
+    fn new_active_set(&self, name: Name) -> Result<ActiveSet> {
         let roll = self.members_of(name)?;
         let members = self.living(&roll);
         let sync = self
@@ -121,9 +121,7 @@ impl Runtime {
             members,
             block,
         );
-        Ok(all
-            .entry(name)
-            .or_insert(Box::leak(Box::new(ActiveSet { name, team }))))
+        Ok(ActiveSet { name, team })
     }
 
     fn members_of(
@@ -159,10 +157,11 @@ impl Runtime {
         let mut fresh: Option<Block> = None;
         let offset = directory[hash(key) as usize % directory.len()].find_or_add(
             key,
-            |offset| -> Result<_> { Ok(&Mailbox::header_of(self.arena.block(offset)?).entry) },
+            |offset| -> Result<_> { Ok(&Mailbox::header_of(&self.arena.block(offset)?).entry) },
             || {
                 let allocate = || self.arena.allocate(Mailbox::bytes_for(size));
-                Ok(fresh.insert(fresh.map_or_else(allocate, Ok)?).offset)
+                let block = fresh.take().map_or_else(allocate, Ok)?;
+                Ok(fresh.insert(block).offset)
             },
         )?;
         if let Some(unused) = fresh.filter(|fresh| fresh.offset != offset) {

@@ -7,14 +7,15 @@ use crate::error::{Error, Result};
 use crate::lifecycle::locked;
 use crate::lockfree::chain::Chain;
 use crate::process::Process;
+use crate::remains;
 use crate::wait::Bed;
 use farside_sys::job::layout;
 use farside_sys::mapping::Mapping;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, Weak};
 
 /// More than the largest block, which never crosses a window's edge.
 const WINDOW: u64 = 4 << 20;
@@ -33,10 +34,20 @@ pub(crate) struct Root {
 }
 
 /// A piece of the arena: where it is for every PE, and where it is mapped in this one.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Block {
     pub offset: u64,
     pub address: usize,
+    /// A team that was being made during a repair can outlast its era.
+    _window: Arc<Mapping>,
+}
+
+/// By their offsets in the file.
+#[derive(Default)]
+struct Windows {
+    current: BTreeMap<u64, Arc<Mapping>>,
+    /// With those of earlier eras that are still mapped, and that a later one may need again.
+    all: BTreeMap<u64, Weak<Mapping>>,
 }
 
 struct Retired {
@@ -52,8 +63,7 @@ pub(crate) struct Arena {
     root: AtomicUsize,
     /// The size of each block that nobody has to allocate.
     fixed_size: u64,
-    /// By their offsets in the file.
-    windows: Mutex<BTreeMap<u64, Mapping>>,
+    windows: Mutex<Windows>,
     /// Blocks that this PE allocated and has given up, by size, oldest first.
     retired: Mutex<BTreeMap<usize, VecDeque<Retired>>>,
 }
@@ -72,12 +82,19 @@ impl Arena {
         arena.begin_era(0).map(|()| arena)
     }
 
-    /// Moves to an empty arena. The old one stays mapped, for threads that a crash has interrupted.
+    /// Moves to an empty arena. The old one stays mapped while any thread may be using it.
     pub fn begin_era(&self, era: u32) -> Result<()> {
         locked(&self.retired).clear();
+        let mut windows = locked(&self.windows);
+        let old = std::mem::take(&mut windows.current);
+        windows.all.retain(|_, window| window.strong_count() > 0);
         self.start.store(layout::arena(era).start, Relaxed);
-        self.root.store(self.block(0)?.address, Relaxed);
-        Ok(())
+        drop(windows);
+        let root = self
+            .block(0)
+            .inspect(|root| self.root.store(root.address, Relaxed));
+        remains::retire(old);
+        root.map(drop)
     }
 
     fn fixed_offset(&self, index: usize) -> u64 {
@@ -91,21 +108,28 @@ impl Arena {
     }
 
     pub fn root(&self) -> &'static Root {
-        // SAFETY: the first window stays mapped, and a root is atomics that start as zeros.
+        // SAFETY: the first window is only retired, and so outlives the call. A root is atomics that
+        // start as zeros.
         unsafe { &*(self.root.load(Relaxed) as *const Root) }
     }
 
     /// Maps the block that some PE of the node allocated at `offset`.
     pub fn block(&self, offset: u64) -> Result<Block> {
-        let start = self.start.load(Relaxed) + offset / WINDOW * WINDOW;
         let mut windows = locked(&self.windows);
-        if let std::collections::btree_map::Entry::Vacant(entry) = windows.entry(start) {
-            let window = Mapping::shared(self.process.node.memory(), start, WINDOW as usize, 0);
-            entry.insert(window.map_err(Error::system("map memory for a team"))?);
+        let start = self.start.load(Relaxed) + offset / WINDOW * WINDOW;
+        let window = match windows.all.get(&start).and_then(Weak::upgrade) {
+            Some(window) => window,
+            None => Mapping::shared(self.process.node.memory(), start, WINDOW as usize, 0)
+                .map_err(Error::system("map memory for a team"))?
+                .into(),
+        };
+        if windows.current.insert(start, window.clone()).is_none() {
+            windows.all.insert(start, Arc::downgrade(&window));
         }
         Ok(Block {
             offset,
-            address: windows[&start].start() + (offset % WINDOW) as usize,
+            address: window.start() + (offset % WINDOW) as usize,
+            _window: window,
         })
     }
 
@@ -149,9 +173,10 @@ impl Arena {
 
     /// The mapped addresses, or none if a thread that did not survive a `fork` held the list.
     pub fn windows(&self) -> Vec<Range<usize>> {
-        self.windows
-            .try_lock()
-            .map(|windows| windows.values().map(Mapping::range).collect())
-            .unwrap_or_default()
+        let Ok(windows) = self.windows.try_lock() else {
+            return Vec::new();
+        };
+        let mapped = windows.all.values().filter_map(Weak::upgrade);
+        mapped.map(|window| window.range()).collect()
     }
 }

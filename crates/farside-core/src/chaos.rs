@@ -292,7 +292,9 @@ impl Chaos {
             let rest = state.alarm.map_or(Duration::MAX, |alarm| {
                 alarm.saturating_duration_since(Instant::now())
             });
-            let rested = self.bell.wait_timeout(state, rest);
+            // SAFETY: the backlog refers to nothing of the era.
+            let rested =
+                unsafe { crate::remains::while_resting(|| self.bell.wait_timeout(state, rest)) };
             state = rested.unwrap_or_else(PoisonError::into_inner).0;
         }
     }

@@ -109,7 +109,7 @@ impl Runtime {
                 channel,
                 label: 0,
             };
-            Team::new(self.process, plan, members.clone(), block)
+            Team::new(self.process, plan, members.clone(), block.clone())
         };
         let founders = on_channel(key);
         let call = Call::new(Kind::Split, Call::digest(check), 0);

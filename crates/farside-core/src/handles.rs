@@ -111,18 +111,28 @@ impl<T: Sync> Table<T> {
         self.ledger().serial
     }
 
-    /// Leaves only the objects that are `kept`, and `added` under their given handles. The others
-    /// are leaked, since a thread that a crash has interrupted may still be looking at them.
-    pub fn restore(&self, kept: impl Fn(Handle) -> bool, added: Vec<(Handle, T)>, serial: u32) {
-        let mut ledger = self.ledger();
+    /// Leaves only the objects that are `kept`, and `added` under their given handles. Gives the
+    /// boxes of the others, at which a thread that a crash has interrupted may still be looking.
+    #[must_use]
+    pub fn restore(
+        &self,
+        kept: impl Fn(Handle) -> bool,
+        added: Vec<(Handle, T)>,
+        serial: u32,
+    ) -> Vec<*mut T> {
+        let (mut ledger, mut displaced) = (self.ledger(), Vec::new());
         let handles: BTreeSet<Handle> = added.iter().map(|&(handle, _)| handle).collect();
         for slot in (0..ledger.used).filter_map(|index| self.slot(index)) {
             let handle = slot.handle.load(Relaxed);
             if handle != 0 && !kept(handle) && !handles.contains(&handle) {
                 slot.handle.store(0, Release);
+                displaced.push(slot.value.load(Relaxed));
             }
         }
         for (handle, value) in added {
+            let slot = self.slot(Self::index_of(handle));
+            let taken = slot.filter(|slot| slot.handle.load(Relaxed) != 0);
+            displaced.extend(taken.map(|slot| slot.value.load(Relaxed)));
             ledger.used = ledger.used.max(Self::index_of(handle) + 1);
             self.fill(handle, value);
         }
@@ -132,6 +142,7 @@ impl<T: Sync> Table<T> {
         };
         ledger.free = (0..ledger.used).rev().filter(is_free).collect();
         ledger.serial = serial;
+        displaced
     }
 
     #[inline]
@@ -139,7 +150,8 @@ impl<T: Sync> Table<T> {
         let slot = self
             .slot(Self::index_of(handle))
             .filter(|slot| handle != 0 && slot.handle.load(Acquire) == handle)?;
-        // SAFETY: the value lives until `remove`, whose caller vouches that nobody is using it.
+        // SAFETY: the value lives until `remove` or `restore`, whose caller frees it only when nobody
+        // is using it.
         unsafe { slot.value.load(Acquire).as_ref() }
     }
 

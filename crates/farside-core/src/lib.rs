@@ -40,6 +40,7 @@ pub mod profile;
     reason = "it naps for the wait loop, until a death is announced"
 )]
 pub mod recovery;
+pub mod remains;
 mod request;
 mod rma;
 mod runtime;

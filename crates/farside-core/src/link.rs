@@ -37,8 +37,26 @@ pub(crate) struct Link {
 
 #[inline(always)]
 pub(crate) fn current() -> Option<&'static Link> {
-    // SAFETY: the pointer is null or points at a link that lives until the next initialization.
+    // SAFETY: the pointer is null or points at a link that outlives the call, since it is freed only
+    // by a sweep or the next initialization.
     unsafe { CURRENT.load(Acquire).as_ref() }
+}
+
+/// The link, for what must outlast a call.
+pub(crate) fn shared() -> Option<Arc<Link>> {
+    let link = CURRENT.load(Acquire);
+    // SAFETY: it came from an `Arc`, whose count stays above zero as in `current`.
+    (!link.is_null()).then(|| unsafe {
+        Arc::increment_strong_count(link);
+        Arc::from_raw(link)
+    })
+}
+
+/// Empties `CURRENT` or `CLOSED`.
+fn take(place: &AtomicPtr<Link>) -> Option<Arc<Link>> {
+    let link = place.swap(std::ptr::null_mut(), AcqRel);
+    // SAFETY: it came from an `Arc`, and only this swap gets it.
+    (!link.is_null()).then(|| unsafe { Arc::from_raw(link) })
 }
 
 /// Collective, after a barrier. Frees the network's endpoint, buffers and thread.
@@ -48,11 +66,11 @@ pub(crate) fn close(waiter: &Waiter) -> Result<()> {
     closed
 }
 
-/// Frees the endpoint with no goodbye. The link stays, for threads that a crash has interrupted.
+/// Frees the endpoint with no goodbye. The rest stays while any thread may be looking at it.
 pub(crate) fn shut() {
-    // SAFETY: the pointer is null or came from a box, which is now leaked.
-    if let Some(link) = unsafe { CURRENT.swap(std::ptr::null_mut(), AcqRel).as_ref() } {
+    if let Some(link) = take(&CURRENT) {
         link.network.shut();
+        crate::remains::retire(link);
     }
 }
 

@@ -6,6 +6,7 @@ use crate::process::Process;
 use crate::runtime::Runtime;
 use crate::team::{Plan, Team};
 use farside_proto::members::Members;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// Starts a NUMA team's key in the directory, where an active set has two PEs.
@@ -44,9 +45,15 @@ impl Runtime {
     #[inline(never)]
     pub(crate) fn numa_team(&self) -> Result<&Team> {
         let mut known = locked(&self.active_sets.numa);
-        if let Some(team) = *known {
-            return Ok(team);
-        }
+        let team = match &mut *known {
+            Some(team) => team,
+            none => none.insert(self.new_numa_team()?.into()),
+        };
+        // SAFETY: the team is kept until it is retired, so it outlives the call.
+        Ok(unsafe { &*Arc::as_ptr(team) })
+    }
+
+    fn new_numa_team(&self) -> Result<Team> {
         let domain = self.numa_domain();
         let neighbours = self.shared().roll().iter();
         let roll: Members = neighbours
@@ -59,7 +66,6 @@ impl Runtime {
             channel: 0,
             label: 0,
         };
-        let team = Team::new(self.process, plan, members, block);
-        Ok(*known.insert(Box::leak(Box::new(team))))
+        Ok(Team::new(self.process, plan, members, block))
     }
 }

@@ -106,13 +106,14 @@ impl Mailbox {
         Self::slot_size(size) - size_of::<Slot>()
     }
 
-    pub fn header_of(block: Block) -> &'static Header {
-        // SAFETY: the arena is never unmapped, and a header is atomics that start as zeros.
+    pub fn header_of(block: &Block) -> &'static Header {
+        // SAFETY: a window stays mapped while a block or a call uses it, and a header is atomics that
+        // start as zeros.
         unsafe { &*(block.address as *const Header) }
     }
 
     fn header(&self) -> &'static Header {
-        Self::header_of(self.block)
+        Self::header_of(&self.block)
     }
 
     #[inline(always)]
@@ -142,7 +143,7 @@ impl Mailbox {
         let departures = &self.header().departures;
         if self.rank == 0 {
             arena.retire(
-                self.block,
+                self.block.clone(),
                 Self::bytes_for(self.size),
                 departures,
                 self.size,
@@ -153,12 +154,8 @@ impl Mailbox {
 
     /// Gives back a mailbox that no other member has heard of.
     pub fn discard(block: Block, size: u32, arena: &Arena) {
-        arena.retire(
-            block,
-            Self::bytes_for(size),
-            &Self::header_of(block).departures,
-            0,
-        );
+        let departures = &Self::header_of(&block).departures;
+        arena.retire(block, Self::bytes_for(size), departures, 0);
     }
 }
 

@@ -21,7 +21,7 @@ use farside_proto::members::Members;
 use farside_sys::cpu::{self, Vectors};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 mod introduction;
 
@@ -30,7 +30,7 @@ pub struct Runtime {
     pub(crate) space: Space,
     pub(crate) waiter: Waiter,
     pub(crate) vectors: Vectors,
-    /// This era's. Earlier ones are leaked, for threads that a crash has interrupted.
+    /// This era's.
     predefined: AtomicPtr<Predefined>,
     pub(crate) heap: Mutex<Heap>,
     pub(crate) arena: Arena,
@@ -225,13 +225,14 @@ impl Runtime {
 
     #[inline(always)]
     pub(crate) fn predefined(&self) -> &Predefined {
-        // SAFETY: it came from a box, and is never freed.
+        // SAFETY: it came from a box, which is only retired, and so outlives the call.
         unsafe { &*self.predefined.load(Acquire) }
     }
 
     pub(crate) fn set_predefined(&self, predefined: Predefined) {
-        self.predefined
-            .store(Box::into_raw(Box::new(predefined)), Release);
+        let new = Box::into_raw(Box::new(predefined));
+        // SAFETY: the old one came from a box too, and only this swap gets it.
+        unsafe { crate::remains::retire_box(self.predefined.swap(new, AcqRel)) };
     }
 
     /// The PEs whose memory this one can load from and store to.

@@ -135,8 +135,8 @@ pub struct Seat {
     pub has_started: AtomicBool,
     /// Set by the supervisor: how often this PE has died.
     pub deaths: AtomicU32,
-    /// Set by the supervisor: the position of the first notice that concerns this incarnation.
-    pub first_notice: AtomicU64,
+    /// The position of the next notice to read. The supervisor sets it for a new incarnation.
+    pub next_notice: AtomicU64,
     /// Set by the supervisor, in place of an exit status: the PE is dead, and the job goes on.
     pub crashed: AtomicBool,
     /// The fatal signal of which the PE is dying, if it has left the ending to the supervisor. Its

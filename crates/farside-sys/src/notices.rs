@@ -1,7 +1,7 @@
 //! How [requests and notices](farside_proto::repair) pass between a node's PEs and its supervisor.
 
-use crate::futex;
 use crate::job::{Node, layout};
+use crate::{futex, pages};
 use farside_proto::repair::{Notice, Request};
 use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -46,16 +46,28 @@ impl Node {
         self.header().notices_end.load(Acquire)
     }
 
-    /// The notice at `position`, if there is one yet, which is then moved past it.
-    pub fn next_notice(&self, position: &mut u64) -> io::Result<Option<Notice>> {
-        if *position >= self.notices_end() {
+    /// The next notice for the PE in `seat`, if there is one yet. One thread at a time reads them.
+    pub fn next_notice(&self, seat: u32) -> io::Result<Option<Notice>> {
+        let next = &self.seats()[seat as usize].next_notice;
+        let position = next.load(Acquire);
+        if position >= self.notices_end() {
             return Ok(None);
         }
-        let at = layout::NOTICES + *position;
+        let at = layout::NOTICES + position;
         let len = self.read(at, 4)?.try_into().map_or(0, u32::from_ne_bytes);
         let notice = postcard::from_bytes(&self.read(at + 4, len)?).map_err(io::Error::other)?;
-        *position += 4 + u64::from(len);
+        next.store(position + 4 + u64::from(len), Release);
         Ok(Some(notice))
+    }
+
+    /// For the supervisor: frees the notices that every living PE has read.
+    pub fn discard_read_notices(&self) -> io::Result<()> {
+        let seats = self.seats().iter();
+        let readers =
+            seats.filter(|seat| !seat.crashed.load(Relaxed) && seat.exit_status().is_none());
+        let positions = readers.map(|seat| seat.next_notice.load(Acquire));
+        let read = positions.fold(self.notices_end(), u64::min);
+        pages::discard(self.memory(), layout::NOTICES..layout::NOTICES + read)
     }
 
     /// Read this before looking for notices, and pass it to [`listen`](Self::listen).

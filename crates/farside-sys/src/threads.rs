@@ -1,9 +1,10 @@
 //! This process's threads: starting the library's own, and telling whether the others can act.
 
 use crate::address::Owner;
-use std::ffi::c_void;
-use std::fs::{read_dir, read_to_string};
+use std::ffi::{CStr, c_void};
+use std::fs::{metadata, read, read_dir, read_to_string};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 
 pub fn current_id() -> u32 {
     rustix::thread::gettid().as_raw_nonzero().get() as u32
@@ -12,11 +13,12 @@ pub fn current_id() -> u32 {
 /// The names of the library's own threads start with this. A program's threads inherit its file's
 /// name, which can't hold a slash.
 const HELPER_PREFIX: &str = "farside/";
+const ADOPTED_NAME: &CStr = c"farside/library";
 
 /// Runs `body`, and counts the threads that other libraries start in it as the library's own.
 pub fn adopting_threads<T>(body: impl FnOnce() -> T) -> T {
     let name = rustix::thread::name();
-    let _ = rustix::thread::set_name(c"farside/library");
+    let _ = rustix::thread::set_name(ADOPTED_NAME);
     let outcome = body();
     let _ = name.and_then(|name| rustix::thread::set_name(&name));
     outcome
@@ -82,6 +84,40 @@ fn spawn(name: String, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
         thread.map(drop)
     }
+}
+
+/// Who started a thread, by its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Program,
+    /// The library, or a handler of the program's that ran on one of its threads.
+    Helper,
+    /// [Another library](adopting_threads), so that it never calls this one.
+    Adopted,
+}
+
+/// Every thread that lives throughout this call, by id. Gives `None` if it can't be sure of that.
+pub fn roll() -> Option<Vec<(u32, Origin)>> {
+    const TASKS: &str = "/proc/self/task";
+    let list = || -> Option<Vec<u32>> {
+        let ids = read_dir(TASKS).ok()?;
+        ids.map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+            .collect()
+    };
+    // A listing may skip threads while others end. The folder has a link for each, and two more.
+    let attempt = |_| {
+        let (ids, links) = (list()?, metadata(TASKS).ok()?.nlink());
+        (links == ids.len() as u64 + 2 && list()? == ids).then_some(ids)
+    };
+    let origin = |id| match read(format!("{TASKS}/{id}/comm")) {
+        Ok(name) if name.trim_ascii_end() == ADOPTED_NAME.to_bytes() => Origin::Adopted,
+        Ok(name) if !name.starts_with(HELPER_PREFIX.as_bytes()) => Origin::Program,
+        _ => Origin::Helper,
+    };
+    // The `/proc` of another namespace has other ids.
+    let ids = (0..3).find_map(attempt)?;
+    ids.contains(&current_id())
+        .then(|| ids.into_iter().map(|id| (id, origin(id))).collect())
 }
 
 /// What one of the program's threads is doing.

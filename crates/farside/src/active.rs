@@ -250,8 +250,11 @@ impl World {
     /// Runs handlers until `is_done`.
     #[track_caller]
     pub fn handle_until(&self, is_done: impl FnMut() -> bool) -> Result<()> {
-        Call::to("handle_until")
-            .run(|runtime| runtime.await_messages("a handler to make the condition true", is_done))
+        let what = "a handler to make the condition true";
+        let call = Call::to("handle_until");
+        farside_core::remains::within_call(|| {
+            call.run(|runtime| runtime.await_messages(what, is_done))
+        })
     }
 
     /// Waits until this PE's requests have been handled, and their replies too.

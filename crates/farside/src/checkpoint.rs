@@ -292,10 +292,11 @@ impl World {
         let call = Call::to("run_resilient");
         self.check_no_loan(call)?;
         crate::recovery::observe();
-        self.collective(call, |runtime, _| {
+        self.check_collective(call)?;
+        call.run(|runtime| {
             // SAFETY: `body` gets the state only once this is dropped.
             let mut protection = Some(unsafe { Protection::of(state, runtime)? });
-            let outcome = runtime.run_resilient(&mut || {
+            let mut attempt = || {
                 protection = None;
                 heap::reconcile(call, runtime);
                 match body(state) {
@@ -308,7 +309,9 @@ impl World {
                 // SAFETY: likewise.
                 let renewed = unsafe { Protection::of(state, runtime) };
                 protection = Some(renewed.unwrap_or_else(|error| call.fail(error.to_string())));
-            });
+            };
+            // SAFETY: as in `repair`.
+            let outcome = unsafe { runtime.run_resilient(&mut attempt) };
             heap::reconcile(call, runtime);
             outcome
         })

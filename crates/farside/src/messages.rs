@@ -187,7 +187,7 @@ impl<'a> Messenger<'a> {
     ) -> Result<Ticket> {
         let combine = move |sum: &mut Vec<u8>, more: &[u8]| {
             let mut values = values_of(sum);
-            combine(&mut values, &values_of(more));
+            farside_core::remains::within_call(|| combine(&mut values, &values_of(more)));
             *sum = cast_slice(&values).to_vec();
         };
         let vote = |layer: &mut Layer| layer.vote(cast_slice(values).to_vec(), Box::new(combine));

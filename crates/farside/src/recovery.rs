@@ -141,8 +141,10 @@ impl World {
             Repair::Blank => recovery::Repair::Blank,
             Repair::Replace => recovery::Repair::Replace,
         };
-        self.collective(call, |runtime, _| {
-            let outcome = runtime.repair(repair);
+        self.check_collective(call)?;
+        call.run(|runtime| {
+            // SAFETY: this crate keeps only handles, and marks the calls that run the program's functions.
+            let outcome = unsafe { runtime.repair(repair) };
             heap::reconcile(call, runtime);
             outcome
         })

@@ -75,7 +75,11 @@ pub(crate) unsafe fn reduce_lanes<T: Pod, O: Op<T>>(
         .is_none()
         .then(|| OPERATOR.replace(std::ptr::from_ref(op).cast()));
     // SAFETY: the core calls `combine` on this thread, during this call, on lanes.
-    let outcome = unsafe { runtime.reduce(team, dest, source, count, &how) };
+    let reduce = || unsafe { runtime.reduce(team, dest, source, count, &how) };
+    let outcome = match O::KERNEL {
+        Some(_) => reduce(),
+        None => farside_core::remains::within_call(reduce),
+    };
     if let Some(outer) = outer {
         OPERATOR.set(outer);
     }

@@ -50,18 +50,23 @@ impl Team {
         }
     }
 
-    /// Every collective goes through here.
+    /// Every collective that needs the core's team goes through here.
     #[inline(always)]
     pub(crate) fn collective<T>(
         &self,
         call: Call,
         body: impl FnOnce(&'static Runtime, &farside_core::Team) -> farside_core::Result<T>,
     ) -> Result<T> {
+        self.check_collective(call)?;
+        call.run(|runtime| body(runtime, self.core(runtime)?))
+    }
+
+    #[inline(always)]
+    pub(crate) fn check_collective(&self, call: Call) -> Result<()> {
         if self.is_reducing.get() {
             call.fail("a reduction's function called a collective on the same team");
         }
-        call.check_no_handler()?;
-        call.run(|runtime| body(runtime, self.core(runtime)?))
+        call.check_no_handler()
     }
 
     /// A context for other threads. It keeps the team's numbering alive.

@@ -178,12 +178,19 @@ static void body(void *folder) {
     } while (!should_stop(folder));
 }
 
+/* Like an idle pool of OpenMP's, it outlives every repair. */
+static void *rest(void *unused) {
+    for (;;) pause();
+    return unused;
+}
+
 int main(int argc, char **argv) {
     int provided;
     shmemx_am_register(QUESTION, on_question, NULL);
     shmemx_am_register(ANSWER, on_answer, NULL);
     shmem_init_thread(SHMEM_THREAD_MULTIPLE, &provided);
-    CHECK(argc == 2);
+    pthread_t idler;
+    CHECK(argc == 2 && pthread_create(&idler, NULL, rest, NULL) == 0);
     me = shmem_my_pe(), npes = shmem_n_pes();
     inbox = shmem_malloc(THREADS * WORDS * 8), field = shmem_malloc(WORDS * 8);
     shmemx_protect("state", &state, sizeof state);

@@ -8,16 +8,18 @@ pub struct Growth {
     series: BTreeMap<(String, Quantity), Vec<u64>>,
     /// By round, the kills so far.
     kills: Vec<u64>,
+    provider_leaks: bool,
 }
 
-/// A PE maps two more windows in each repair, until it has used this many arenas.
-const ARENAS: usize = 64;
-/// A repair leaves the old teams and network, since an interrupted thread may still be in them.
-const BYTES_PER_REPAIR: u64 = 40 << 10;
+/// The `net` provider of libfabric 1.17 loses up to 1 KiB with a PE's endpoint, and as much with each
+/// connection that it accepts from the other four.
+const PROVIDERS_LEAK: u64 = 5 << 10;
 
 /// How far the floor may rise, however long the run.
-fn allowance(quantity: Quantity) -> u64 {
+fn allowance(quantity: Quantity, has_kills: bool) -> u64 {
     match quantity {
+        // Queues keep their greatest size, but only until the next repair.
+        Quantity::Allocated if has_kills => 48 << 10,
         Quantity::Allocated => 128 << 10,
         Quantity::Resident => 2 << 20,
         Quantity::Shared => 512 << 10,
@@ -30,6 +32,13 @@ fn allowance(quantity: Quantity) -> u64 {
 }
 
 impl Growth {
+    pub fn new(provider_leaks: bool) -> Self {
+        Self {
+            provider_leaks,
+            ..Self::default()
+        }
+    }
+
     pub fn begin_round(&mut self, kills: u64) {
         self.kills.push(kills);
     }
@@ -38,16 +47,15 @@ impl Growth {
         self.kills.len()
     }
 
-    /// What the repairs between the second and the last quarter may add. Each takes a kill.
-    fn remains(&self, owner: &str, quantity: Quantity) -> u64 {
+    /// What the provider may lose between the second and the last quarter. Each repair takes a kill.
+    fn excused(&self, owner: &str, quantity: Quantity) -> u64 {
         let (early, late) = (self.rounds() / 4, self.rounds() * 3 / 4);
         let is_pe = owner.starts_with("PE") && !owner.ends_with("supervisor");
-        let each = match quantity {
-            Quantity::Allocated | Quantity::Resident if is_pe => BYTES_PER_REPAIR,
-            Quantity::Mappings if is_pe && early < ARENAS => 2,
-            _ => 0,
-        };
-        each * (self.kills[late] - self.kills[early])
+        let is_memory = matches!(quantity, Quantity::Allocated | Quantity::Resident);
+        match self.provider_leaks && is_pe && is_memory {
+            true => PROVIDERS_LEAK * (self.kills[late] - self.kills[early]),
+            false => 0,
+        }
     }
 
     pub fn note(&mut self, owner: &str, quantity: Quantity, value: u64) {
@@ -62,7 +70,7 @@ impl Growth {
             format!("{owner:18}{quantity:12}{early:>12}{late:>12}")
         };
         let mut table = row("Least of", "", "2nd quarter", "4th quarter");
-        let mut has_grown = false;
+        let (mut has_grown, has_kills) = (false, self.kills.first() != self.kills.last());
         for ((owner, quantity), series) in &self.series {
             let floor = |quarter: usize| {
                 let part = series.len() * quarter / 4..series.len() * (quarter + 1) / 4;
@@ -72,7 +80,7 @@ impl Growth {
             let name = format!("{quantity:?}").to_lowercase();
             table += "\n";
             table += &row(owner, &name, &early.to_string(), &late.to_string());
-            if late > early + allowance(*quantity) + self.remains(owner, *quantity) {
+            if late > early + allowance(*quantity, has_kills) + self.excused(owner, *quantity) {
                 table += "  GROWS";
                 has_grown = true;
             }
@@ -92,6 +100,20 @@ mod tests {
             growth.note("PE 0", Quantity::Descriptors, count);
         }
         growth.judge().1
+    }
+
+    #[test]
+    fn a_repair_may_leave_only_what_the_provider_leaks() {
+        let grows = |provider_leaks, rounds, each: u64| {
+            let mut growth = Growth::new(provider_leaks);
+            for round in 0..rounds {
+                growth.begin_round(round);
+                growth.note("PE 0", Quantity::Allocated, round * each);
+            }
+            growth.judge().1
+        };
+        assert!(grows(true, 8, 20 << 10) && grows(false, 700, 200));
+        assert!(!grows(true, 700, 4 << 10));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::lifecycle::locked;
 use crate::runtime::Runtime;
 use crate::wait::{Bed, Blocker, Condition};
-use crate::{ending, recovery};
+use crate::{ending, recovery, remains};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
@@ -22,8 +22,8 @@ const ELSEWHERE: u16 = u16::MAX;
 
 pub(super) static POLITE: AtomicBool = AtomicBool::new(false);
 
-/// Null until there is a handler, and while suspended. A post is never freed, since another thread
-/// may still be looking at it.
+/// Null until there is a handler, and while suspended. A post is only ever retired, since another
+/// thread may still be looking at it.
 static CURRENT: AtomicPtr<Post> = AtomicPtr::new(std::ptr::null_mut());
 static STATE: Mutex<State> = Mutex::new(State {
     runtime: None,
@@ -34,7 +34,7 @@ struct State {
     /// `None` while suspended.
     runtime: Option<&'static Runtime>,
     /// The rings outlast a finalization, since a neighbour may not have reached it yet.
-    last: Option<(&'static Post, Option<Desk>)>,
+    last: Option<(Arc<Post>, Option<Desk>)>,
 }
 
 /// How many pings each PE has yet to answer.
@@ -51,7 +51,7 @@ pub(crate) struct Post {
     pub(super) runtime: &'static Runtime,
     pub era: u32,
     seats: Box<[u16]>,
-    rings: &'static Rings,
+    rings: Arc<Rings>,
     afar: Option<Arc<Afar>>,
     /// Its holder runs the handlers. It is empty once the post is suspended.
     desk: Mutex<Option<(Desk, Vec<u32>)>>,
@@ -62,7 +62,7 @@ pub(crate) struct Post {
 
 #[inline(always)]
 pub(crate) fn current() -> Option<&'static Post> {
-    // SAFETY: the pointer is null or points at a leaked post.
+    // SAFETY: the pointer is null or points at a post that is only retired, and so outlives the call.
     unsafe { CURRENT.load(Acquire).as_ref() }
 }
 
@@ -103,19 +103,22 @@ pub(super) fn open_if_allowed() -> Result<()> {
         return Ok(());
     };
     let (process, era) = (runtime.process, runtime.era());
-    let (rings, desk) = match state.last.take() {
-        Some((last, Some(desk))) if last.era == era => (last.rings, desk),
+    let last = state.last.take();
+    last.iter()
+        .for_each(|(post, _)| remains::retire(post.clone()));
+    let (rings, desk) = match last {
+        Some((last, Some(desk))) if last.era == era => (last.rings.clone(), desk),
         last => {
             last.inspect(|(last, _)| last.rings.discard());
             let (rings, desk) = Rings::map(process, era)?;
-            (&*Box::leak(Box::new(rings)), desk)
+            (Arc::new(rings), desk)
         }
     };
     let mut seats = vec![ELSEWHERE; process.pes as usize];
     for (index, seat) in (0..).zip(process.node.seats()) {
         seats[seat.pe.load(Relaxed) as usize] = index;
     }
-    let post = Box::leak(Box::new(Post {
+    let post = Arc::new(Post {
         runtime,
         era,
         seats: seats.into(),
@@ -124,8 +127,8 @@ pub(super) fn open_if_allowed() -> Result<()> {
         desk: Mutex::new(Some((desk, Vec::new()))),
         activity: AtomicU64::new(0),
         pings: Mutex::default(),
-    }));
-    CURRENT.store(post, Release);
+    });
+    CURRENT.store(Arc::as_ptr(&post).cast_mut(), Release);
     state.last = Some((post, None));
     Ok(())
 }

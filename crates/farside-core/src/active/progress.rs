@@ -6,9 +6,9 @@
 )]
 
 use super::post::{self, Post};
-use crate::ending;
 use crate::error::{Error, Result};
 use crate::stall::REVIEW_INTERVAL;
+use crate::{ending, remains};
 use farside_sys::threads::spawn_helper;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -29,6 +29,9 @@ pub(super) fn start() -> Result<()> {
 
 fn run() {
     while !ending::has_begun() {
+        // SAFETY: the last post is no longer in use. This thread sleeps on a post's bed, and so can't
+        // rest for longer.
+        unsafe { remains::while_resting(|| ()) };
         match post::current().map(attend) {
             None => std::thread::sleep(NAP * 5),
             Some(Err(error)) if !matches!(*error, Error::Crashed) => {

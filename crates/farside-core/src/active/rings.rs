@@ -16,10 +16,10 @@ use crate::wait::Bed;
 use farside_sys::biased::Biased;
 use farside_sys::job::layout;
 use farside_sys::mapping::{Mapping, page_size};
-use std::collections::btree_map::{BTreeMap, Entry};
-use std::sync::Mutex;
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex, Weak};
 
 const BUDGET: usize = 4 << 20;
 const LARGEST_RING: usize = 128 << 10;
@@ -116,7 +116,7 @@ struct Inlet {
 pub(super) struct Desk(Box<[(Outlet, [Queue; 2])]>);
 
 pub(super) struct Rings {
-    mapping: &'static Mapping,
+    mapping: Arc<Mapping>,
     /// This PE's part of the mapping.
     part: std::ops::Range<usize>,
     door: &'static Door,
@@ -149,22 +149,23 @@ impl Geometry {
     }
 }
 
-/// Eras take turns with the arenas, and so with these mappings, which last for good.
-fn mapping_of(process: &Process, era: u32, len: usize) -> Result<&'static Mapping> {
-    static BY_OFFSET: Mutex<BTreeMap<u64, &Mapping>> = Mutex::new(BTreeMap::new());
+/// Eras take turns with the arenas, and so with these mappings, if the last one is still in use.
+fn mapping_of(process: &Process, era: u32, len: usize) -> Result<Arc<Mapping>> {
+    static BY_OFFSET: Mutex<BTreeMap<u64, Weak<Mapping>>> = Mutex::new(BTreeMap::new());
     let offset = layout::arena(era).end - ROOM as u64;
-    Ok(match locked(&BY_OFFSET).entry(offset) {
-        Entry::Occupied(known) => *known.get(),
-        Entry::Vacant(place) => {
-            let mapping = Mapping::shared(process.node.memory(), offset, len, 0)
-                .map_err(Error::system("map memory for active messages"))?;
-            *place.insert(Box::leak(Box::new(mapping)))
-        }
-    })
+    let mut known = locked(&BY_OFFSET);
+    known.retain(|_, mapping| mapping.strong_count() > 0);
+    if let Some(mapping) = known.get(&offset).and_then(Weak::upgrade) {
+        return Ok(mapping);
+    }
+    let mapping = Mapping::shared(process.node.memory(), offset, len, 0);
+    let mapping = Arc::new(mapping.map_err(Error::system("map memory for active messages"))?);
+    known.insert(offset, Arc::downgrade(&mapping));
+    Ok(mapping)
 }
 
 impl Rings {
-    /// Maps an era's rings, once. The result must never be dropped.
+    /// Maps an era's rings, once. They must outlive the desk, and every call that uses them.
     pub fn map(process: &Process, era: u32) -> Result<(Self, Desk)> {
         let (seats, me) = (process.node.seats(), process.index as usize);
         let geometry = Geometry::new(seats.len());

@@ -8,7 +8,7 @@ use crate::aside::{linger, nap_until};
 use crate::error::{Error, Result};
 use crate::process::Process;
 use crate::stall::REVIEW_INTERVAL;
-use crate::{fork, lifecycle};
+use crate::{fork, lifecycle, remains};
 use farside_sys::board::Cause;
 use farside_sys::threads::{self, Census};
 use farside_sys::{halt, limits, process};
@@ -102,10 +102,12 @@ fn watch(process: &Process) {
     let lifeline = process.lifeline.as_ref().map(AsFd::as_fd);
     let watched: Vec<_> = lifeline.into_iter().chain([process.node.bell()]).collect();
     let summons = [process.node.summons()];
-    if process::first_ready(&[&watched[..], &summons].concat()) == Some(watched.len()) {
+    // SAFETY: this thread looks at the era only once the job is ending.
+    let first_ready = |fds: &[_]| unsafe { remains::while_resting(|| process::first_ready(fds)) };
+    if first_ready(&[&watched[..], &summons].concat()) == Some(watched.len()) {
         crate::tags::start_server();
     }
-    if process::first_ready(&watched) == Some(watched.len() - 1) {
+    if first_ready(&watched) == Some(watched.len() - 1) {
         begin();
         // A thread in the wait loop notices within this time.
         linger(REVIEW_INTERVAL * 3 / 2, || EXITER.load(Acquire) != 0);

@@ -145,7 +145,8 @@ impl Runtime {
     fn desk_of(&self, pe: u32) -> Result<&'static Desk> {
         assert!(size_of::<Desk>() <= Mailbox::bytes_for(1));
         let block = self.rendezvous([DESK, pe.into(), 0], 1)?;
-        // SAFETY: the block is large enough and stays mapped, and a desk is atomics that start as zeros.
+        // SAFETY: the block is large enough and stays mapped for the call, and a desk is atomics that
+        // start as zeros.
         Ok(unsafe { &*(block.address as *const Desk) })
     }
 }

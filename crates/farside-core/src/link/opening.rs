@@ -1,6 +1,6 @@
 //! Opening an endpoint, and connecting it to those of the other PEs.
 
-use super::{CLOSED, CURRENT, Link, control, node_name};
+use super::{CLOSED, CURRENT, Link, control, node_name, take};
 use crate::error::{Error, Result};
 use crate::heap::Budget;
 use crate::process::Process;
@@ -12,8 +12,8 @@ use farside_net::{Config, Network};
 use farside_sys::limits;
 use farside_sys::roster::Cluster;
 use farside_sys::threads::adopting_threads;
-use std::sync::Mutex;
-use std::sync::atomic::Ordering::{AcqRel, Release};
+use std::sync::atomic::Ordering::Release;
+use std::sync::{Arc, Mutex};
 
 /// What a PE tells all others, ahead of its network address.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -38,11 +38,8 @@ pub(crate) fn open(
     settings: &Settings,
     budget: Budget,
 ) -> Result<Budget> {
-    let closed = CLOSED.swap(std::ptr::null_mut(), AcqRel);
-    if !closed.is_null() {
-        // SAFETY: it came from a box, and no call may span a finalization and the next initialization.
-        drop(unsafe { Box::from_raw(closed) });
-    }
+    // No call may span a finalization and the next initialization.
+    drop(take(&CLOSED));
     match Opening::new(process, space, settings, 0)? {
         Some(opening) => {
             let cards = process.exchange_cards(&opening.card(budget))?;
@@ -184,7 +181,7 @@ impl Opening {
             vote,
             canvass: Mutex::new(control::Canvass::new(cluster)),
         };
-        CURRENT.store(Box::into_raw(Box::new(link)), Release);
+        CURRENT.store(Arc::into_raw(Arc::new(link)).cast_mut(), Release);
         Ok(budget)
     }
 }

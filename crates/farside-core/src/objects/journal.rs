@@ -2,9 +2,10 @@
 
 use super::Objects;
 use crate::error::{Error, Result};
-use crate::handles::{self, Handle};
+use crate::handles::{self, Handle, Table};
 use crate::lifecycle::locked;
 use crate::mailbox::Mailbox;
+use crate::remains;
 use crate::runtime::Runtime;
 use crate::team::{self, Plan, Team};
 use farside_proto::members::Members;
@@ -40,6 +41,19 @@ pub(super) struct Diary {
 
 const TEAMS: usize = 0;
 const CONTEXTS: usize = 1;
+
+/// [`Table::restore`], which retires the objects that it displaces.
+fn restore<T: Send + Sync + 'static>(
+    table: &Table<T>,
+    kept: impl Fn(Handle) -> bool,
+    added: Vec<(Handle, T)>,
+    serial: u32,
+) {
+    for displaced in table.restore(kept, added, serial) {
+        // SAFETY: the table has given up its box.
+        unsafe { remains::retire_box(displaced) };
+    }
+}
 
 impl Objects {
     pub fn created(&self) -> [u32; 2] {
@@ -163,15 +177,13 @@ impl Runtime {
                 built.push((handle, self.team_from(plan, rollbacks)?));
             }
         }
-        self.objects.teams.restore(is_kept, built, created[TEAMS]);
+        restore(&self.objects.teams, is_kept, built, created[TEAMS]);
         let is_same = |handle| contexts.contains_key(&handle);
         let missing = contexts
             .iter()
             .filter(|(handle, _)| self.objects.contexts.get(**handle).is_none());
         let missing = missing.map(|(&handle, &team)| (handle, team)).collect();
-        self.objects
-            .contexts
-            .restore(is_same, missing, created[CONTEXTS]);
+        restore(&self.objects.contexts, is_same, missing, created[CONTEXTS]);
         match self.process.is_supervised() {
             true => self.rewrite_journal(&mut diary),
             false => Ok(()),
@@ -188,9 +200,12 @@ impl Runtime {
             .iter()
             .map(|(handle, plan)| Ok((*handle, self.team_from(plan, 0)?)));
         let teams = teams.collect::<Result<_>>()?;
-        self.objects
-            .teams
-            .restore(|_| false, teams, self.objects.teams.serial());
+        restore(
+            &self.objects.teams,
+            |_| false,
+            teams,
+            self.objects.teams.serial(),
+        );
         Ok(())
     }
 
@@ -245,10 +260,14 @@ impl Runtime {
         let (live, real) = (std::mem::take(&mut diary.live), diary.real);
         let is_live =
             |kind: usize, handle| live[kind].get(&handles::serial_of(handle)) == Some(&handle);
-        self.objects
-            .teams
-            .restore(|handle| is_live(TEAMS, handle), Vec::new(), real[TEAMS]);
-        self.objects.contexts.restore(
+        restore(
+            &self.objects.teams,
+            |handle| is_live(TEAMS, handle),
+            Vec::new(),
+            real[TEAMS],
+        );
+        restore(
+            &self.objects.contexts,
             |handle| is_live(CONTEXTS, handle),
             Vec::new(),
             real[CONTEXTS],

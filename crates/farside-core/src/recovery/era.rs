@@ -4,16 +4,20 @@ use super::status::{self, Fate};
 use super::{Event, Repair, announce};
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
-use crate::link;
 use crate::runtime::{Predefined, Runtime};
 use crate::wait::Blocker;
+use crate::{link, remains};
 use farside_proto::repair::{Era, Request, Standing};
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
 
 impl Runtime {
     /// Collective over the survivors, and how a replacement joins them. Returns once an era has
     /// begun in which no death is agreed.
-    pub fn repair(&'static self, mut repair: Repair) -> Result<()> {
+    ///
+    /// # Safety
+    /// A repair frees the teams that it replaces. So no thread may keep a reference to one for longer
+    /// than a call, nor this one across this call unless it is [within another](remains::within_call).
+    pub unsafe fn repair(&'static self, mut repair: Repair) -> Result<()> {
         self.listen()?;
         if self.is_catching_up() && matches!(repair, Repair::Shrink | Repair::Blank) {
             return Ok(());
@@ -110,6 +114,8 @@ impl Runtime {
             .as_ref()
             .map_or_else(Vec::new, |opening| opening.card(locked(&self.heap).budget));
         self.ask_supervisor(&Request::Ready { era: number, card })?;
+        // SAFETY: the caller of a repair holds nothing of an earlier era, and neither do its steps.
+        unsafe { remains::sweep() };
         let mut commit = None;
         self.await_listener(
             || Blocker::Launcher,

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::lifecycle::locked;
 use crate::runtime::Runtime;
 use crate::wait::{Bed, Blocker, Condition};
-use crate::{ending, fast_path, link};
+use crate::{ending, fast_path, link, remains};
 use farside_proto::repair::{Death, Era, Notice};
 use farside_sys::board::Phase;
 use farside_sys::threads;
@@ -141,7 +141,6 @@ impl Runtime {
     fn read_notices(&self) -> Result<std::convert::Infallible> {
         status::become_listener();
         let node = &self.process.node;
-        let mut position = self.process.seat().first_notice.load(Acquire);
         // A replacement's first era accounts for the deaths before it.
         let mut has_era = !self.process.is_replacement();
         loop {
@@ -150,7 +149,7 @@ impl Runtime {
             let notice = match news.is_paused {
                 true => None,
                 false => node
-                    .next_notice(&mut position)
+                    .next_notice(self.process.index)
                     .map_err(Error::system("read a notice"))?,
             };
             let is_idle = notice.is_none();
@@ -165,14 +164,12 @@ impl Runtime {
             drop(news);
             let has_sent_all = link::current().is_none_or(|link| link.send_votes());
             if is_idle {
-                node.listen(
-                    rousings,
-                    if has_sent_all {
-                        Duration::from_secs(3600)
-                    } else {
-                        RETRY
-                    },
-                );
+                let limit = match has_sent_all {
+                    true => Duration::from_secs(3600),
+                    false => RETRY,
+                };
+                // SAFETY: nothing of the era is kept from one notice to the next.
+                unsafe { remains::while_resting(|| node.listen(rousings, limit)) };
             } else {
                 status::wake_waiters();
             }

@@ -65,7 +65,10 @@ fn unless_crashed<T>(outcome: Result<T>) -> Result<Option<T>> {
 impl Runtime {
     /// Collective. Takes a checkpoint, or resumes from disk, and calls `body`. After a crash, which
     /// `body` must answer by returning soon, replaces the dead, rolls back and calls it again.
-    pub fn run_resilient(&'static self, body: &mut dyn FnMut()) -> Result<()> {
+    ///
+    /// # Safety
+    /// As for [`repair`](Self::repair).
+    pub unsafe fn run_resilient(&'static self, body: &mut dyn FnMut()) -> Result<()> {
         if self.is_catching_up() && self.skip_finished_run() {
             return Ok(());
         }

@@ -7,6 +7,7 @@
 use super::lanes::Lane;
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
+use crate::remains;
 use crate::runtime::Runtime;
 use farside_sys::threads::spawn_deputy;
 use std::cell::Cell;
@@ -86,7 +87,9 @@ fn work(runtime: &Runtime) {
     ROLE.set(Role::Worker);
     let mut pool = locked(&POOL);
     loop {
-        let rest = BELL.wait_timeout_while(pool, LONGEST_REST, |pool| pool.lanes.is_empty());
+        let rest = || BELL.wait_timeout_while(pool, LONGEST_REST, |pool| pool.lanes.is_empty());
+        // SAFETY: the thread is between lanes, and a lane owns its team.
+        let rest = unsafe { remains::while_resting(rest) };
         pool = rest.unwrap_or_else(PoisonError::into_inner).0;
         pool.free -= 1;
         let Some(lane) = pool.lanes.pop_front() else {

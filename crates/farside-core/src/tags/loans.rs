@@ -9,8 +9,33 @@ use crate::error::Result;
 use crate::link::{self, Link};
 use crate::runtime::Runtime;
 use crate::wait::Blocker;
-use farside_net::{Interrupted, Sending, Wait};
+use farside_net::{Interrupted, Network, Sending, Wait};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+/// A payload that its receiver has yet to fetch. The engine may keep one beyond its era.
+pub(super) struct Loan {
+    /// First, since it borrows the link.
+    sending: Sending<'static>,
+    _link: Arc<Link>,
+}
+
+impl Loan {
+    /// `None` if there is no network, or `lend` fails.
+    pub fn start(lend: impl FnOnce(&Network) -> farside_net::Result<Sending<'_>>) -> Option<Self> {
+        let link = link::shared()?;
+        // SAFETY: the loan keeps the link for longer than the sending, which is all that borrows it.
+        let sending = lend(unsafe { &(*Arc::as_ptr(&link)).network }).ok()?;
+        Some(Self {
+            sending,
+            _link: link,
+        })
+    }
+
+    pub fn is_finished(&mut self) -> bool {
+        self.sending.is_finished()
+    }
+}
 
 /// Polls the network for a while. It runs no handler, and so may have the engine locked.
 struct Polling<'a> {
@@ -58,12 +83,7 @@ pub(super) unsafe fn redeem(runtime: &Runtime, pe: u32, voucher: &[u8], target: 
 impl Runtime {
     /// Waits until `pe` has fetched so many `bytes` of the program's, or is dead.
     #[inline(never)]
-    pub(super) fn await_loan(
-        &'static self,
-        mut loan: Sending,
-        pe: u32,
-        bytes: usize,
-    ) -> Result<()> {
+    pub(super) fn await_loan(&'static self, mut loan: Loan, pe: u32, bytes: usize) -> Result<()> {
         let link = self.link()?;
         let wait = Polling {
             runtime: self,

@@ -96,9 +96,8 @@ impl Runtime {
             (None, link) => link.map_or_else(Vec::new, |link| link.card(budget)),
         };
         self.tell_launcher(&Request::Ready { era: 0, card })?;
-        let mut position = process.seat().first_notice.load(Acquire);
         let era = loop {
-            match self.next_notice(&mut position)? {
+            match self.next_notice()? {
                 Notice::Commit(era) if era.incarnations[me as usize] == self.incarnation() => {
                     break era;
                 }
@@ -120,7 +119,7 @@ impl Runtime {
             Ok(())
         })?;
         let listen = move || {
-            let Err(error) = self.follow_notices(position);
+            let Err(error) = self.follow_notices();
             ending::fail("the crash listener", &error)
         };
         threads::spawn_helper("crashes", listen).map_err(Error::system("start a thread"))?;
@@ -136,10 +135,10 @@ impl Runtime {
     }
 
     /// If the job ends meanwhile, another thread ends the process.
-    fn next_notice(&self, position: &mut u64) -> Result<Notice> {
+    fn next_notice(&self) -> Result<Notice> {
         let node = &self.process.node;
         loop {
-            let (rousings, notice) = (node.rousings(), node.next_notice(position));
+            let (rousings, notice) = (node.rousings(), node.next_notice(self.process.index));
             match notice.map_err(Error::system("read a notice"))? {
                 Some(notice) => return Ok(notice),
                 None => node.listen(rousings, Duration::from_secs(3600)),
@@ -147,9 +146,9 @@ impl Runtime {
         }
     }
 
-    fn follow_notices(&'static self, mut position: u64) -> Result<std::convert::Infallible> {
+    fn follow_notices(&'static self) -> Result<std::convert::Infallible> {
         loop {
-            match self.next_notice(&mut position)? {
+            match self.next_notice()? {
                 Notice::Died(deaths) => {
                     HAS_SEEN_DEATH.store(true, Relaxed);
                     if let Some(link) = link::current() {

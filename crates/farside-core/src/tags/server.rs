@@ -6,9 +6,9 @@
 use super::{DOORS, arrivals, doors, wake_program};
 use crate::ending;
 use crate::error::{Error, Result};
-use crate::lifecycle;
 use crate::process::Process;
 use crate::runtime::Runtime;
+use crate::{lifecycle, remains};
 use farside_sys::threads;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -82,7 +82,8 @@ impl Runtime {
                 limit = if is_flushed { limit } else { RETRY };
             }
             ANSWERED.store(rings, SeqCst);
-            door.sleep(rings, limit);
+            // SAFETY: the thread keeps nothing of the era outside the engine's lock.
+            unsafe { remains::while_resting(|| door.sleep(rings, limit)) };
         }
     }
 }

@@ -5,12 +5,12 @@
 
 use super::arrivals::{self, HANDLER};
 use super::frame::{Frame, HEAD_BYTES, Head};
+use super::loans::Loan;
 use super::short::ShortHead;
 use super::{bed_at, doors};
 use crate::error::{Error, Result};
 use crate::link::{self, Impatient};
 use crate::runtime::Runtime;
-use farside_net::Sending;
 use farside_proto::tags::{Packet, Remainder, Shape, Tag};
 use farside_sys::streams::Ring;
 use std::collections::BTreeMap;
@@ -52,9 +52,9 @@ pub(super) struct Wire {
     /// By PE: whether the packet that is leaving is urgent.
     urgencies: Vec<bool>,
     /// By PE: the first queued payload, which it has yet to fetch.
-    loans: BTreeMap<u32, Sending<'static>>,
+    loans: BTreeMap<u32, Loan>,
     /// The program's buffer, whose send must not return before it has been fetched.
-    pub loan: Option<Sending<'static>>,
+    pub loan: Option<Loan>,
     scratch: Vec<u8>,
     /// Why a ring could not be mapped.
     pub failure: Option<Box<Error>>,
@@ -295,17 +295,18 @@ impl Wire {
             return Some(total);
         }
         (head.is_voucher, head.is_urgent) = (true, is_queued);
-        let (network, mut start) = (&link::current()?.network, [0; HEAD_BYTES]);
+        let mut start = [0; HEAD_BYTES];
         let len = head.write(&mut start);
         let bytes = &rest.block[rest.shape.offset..][..total];
         // SAFETY: the store or the program's send keeps the bytes until the loan has ended.
-        let loan =
-            unsafe { network.send_voucher(pe as usize, HANDLER, &start[..len], bytes, &Impatient) };
+        let loan = Loan::start(|network| unsafe {
+            network.send_voucher(pe as usize, HANDLER, &start[..len], bytes, &Impatient)
+        })?;
         if is_queued {
-            self.loans.insert(pe, loan.ok()?);
+            self.loans.insert(pe, loan);
             return Some(0);
         }
-        self.loan = Some(loan.ok()?);
+        self.loan = Some(loan);
         Some(total)
     }
 

@@ -178,6 +178,7 @@ impl<'a> Steward<'a> {
                 self.rename_hosts(era)?;
                 self.node.header().era.store(era.number, Release);
                 self.node.post_notice(notice)?;
+                self.node.discard_read_notices()?;
                 // Local recovery stays in the first era.
                 let last = era.number.checked_sub(1);
                 last.map_or(Ok(()), |last| self.node.clear_arena(last))
@@ -201,7 +202,7 @@ impl<'a> Steward<'a> {
         let board = &self.node.seats()[seat];
         self.node.header().era.store(era, Release);
         board.deaths.store(replacement.deaths, Relaxed);
-        board.first_notice.store(self.node.notices_end(), Relaxed);
+        board.next_notice.store(self.node.notices_end(), Relaxed);
         self.node.vacate(seat as u32)
     }
 }

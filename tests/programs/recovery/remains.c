@@ -1,0 +1,145 @@
+/* remains SCENARIO REPAIRS: PE 1 dies again and again, and PE 0 looks at what the repairs leave. */
+#define _GNU_SOURCE
+#include "common.h"
+
+#include <limits.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+static int repairs;
+static long repaired, synchronizer[SHMEM_BARRIER_SYNC_SIZE];
+static shmem_team_t team, lonely;
+
+static void on_message(shmemx_am_token_t token, void *payload, size_t bytes, void *unused) {
+    (void)token, (void)payload, (void)bytes, (void)unused;
+}
+
+/* Uses everything that a repair replaces, and then has one. */
+static void repair_after(void (*interlude)(void)) {
+    shmem_team_sync(team);
+    shmem_team_sync(SHMEMX_TEAM_NUMA);
+    shmem_barrier(0, 0, shmem_n_pes(), synchronizer);
+    for (int pe = 0; pe < shmem_n_pes(); pe++) shmemx_am_request(0, NULL, 0, pe);
+    shmemx_am_quiet();
+    shmemx_checkpoint();
+    lose(1);
+    await_error();
+    if (interlude) interlude();
+    CHECK(shmemx_ftreplace() == 0);
+    repaired++;
+}
+
+static long allocated(void) {
+    const struct mallinfo2 heap = mallinfo2();
+    return (long)(heap.uordblks + heap.hblkhd);
+}
+
+static long shared_mappings(void) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    char line[4096];
+    long count = 0;
+    while (fgets(line, sizeof line, maps)) count += strstr(line, "/memfd:") != NULL;
+    fclose(maps);
+    return count;
+}
+
+/* The bytes that are committed in the node's memory file. */
+static long shared_bytes(void) {
+    for (int fd = 0; fd < 1024; fd++) {
+        char link[64], target[64] = "";
+        struct stat file;
+        snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+        if (readlink(link, target, sizeof target - 1) > 0 && strstr(target, "/memfd:farside ") && fstat(fd, &file) == 0)
+            return file.st_blocks * 512;
+    }
+    CHECK(!"the node's file is open");
+    return 0;
+}
+
+/* A leak raises the least value of the last quarter above that of the second. */
+static void stays_level(void) {
+    long least[4][3];
+    for (int i = 0; i < 4 * 3; i++) least[i / 3][i % 3] = LONG_MAX;
+    while (repaired < repairs) {
+        long *floors = least[repaired * 4 / repairs];
+        repair_after(NULL);
+        const long values[3] = {allocated(), shared_mappings(), shared_bytes()};
+        for (int i = 0; i < 3; i++)
+            if (values[i] < floors[i]) floors[i] = values[i];
+    }
+    if (shmem_my_pe() == 0)
+        printf("grew by %ld bytes, %ld mappings and %ld shared bytes\n", least[3][0] - least[1][0],
+               least[3][1] - least[1][1], least[3][2] - least[1][2]);
+}
+
+static pthread_t thread;
+static _Atomic int thread_id;
+static sem_t has_stopped, may_go_on;
+
+static void stop(int signal) {
+    (void)signal;
+    sem_post(&has_stopped);
+    sem_wait(&may_go_on);
+}
+
+static void *wait_in_vain(void *unused) {
+    thread_id = (int)syscall(SYS_gettid);
+    CHECK(shmem_team_sync(lonely) != 0);
+    return unused;
+}
+
+static int thread_is_asleep(void) {
+    char path[64], status[512] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", thread_id);
+    FILE *file = fopen(path, "r");
+    if (!file) return 0;
+    const int is_asleep = fgets(status, sizeof status, file) && strstr(status, ") S ");
+    fclose(file);
+    return is_asleep;
+}
+
+static void release_thread(void) {
+    if (shmem_my_pe() != 0) return;
+    sem_post(&may_go_on);
+    pthread_join(thread, NULL);
+}
+
+/* A thread misses the repairs in the middle of a call, and then looks at its team again. */
+static void stops_a_thread(void) {
+    const int has_thread = shmem_my_pe() == 0;
+    if (has_thread) {
+        sem_init(&has_stopped, 0, 0), sem_init(&may_go_on, 0, 0);
+        signal(SIGUSR1, stop);
+        CHECK(pthread_create(&thread, NULL, wait_in_vain, NULL) == 0);
+        while (!thread_is_asleep()) usleep(1000);
+        pthread_kill(thread, SIGUSR1);
+        sem_wait(&has_stopped);
+    }
+    while (repaired < repairs) repair_after(NULL);
+    const long held = shared_mappings();
+    if (repaired == repairs) repair_after(release_thread);
+    while (repaired < repairs + 3) repair_after(NULL);
+    if (has_thread) CHECK(shared_mappings() <= held - repairs);
+}
+
+int main(int argc, char **argv) {
+    static const struct scenario scenarios[] = {{"stays_level", stays_level}, {"stops_a_thread", stops_a_thread}};
+    int provided;
+    shmem_ctx_t context;
+    shmemx_register_crash_handler(breaking);
+    shmemx_am_register(0, on_message, NULL);
+    shmem_init_thread(SHMEM_THREAD_MULTIPLE, &provided);
+    CHECK(argc == 3);
+    repairs = atoi(argv[2]);
+    CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, shmem_n_pes(), NULL, 0, &team) == 0);
+    CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, shmem_n_pes(), NULL, 0, &lonely) == 0);
+    CHECK(shmem_team_create_ctx(team, 0, &context) == 0);
+    /* Checkpoints of something new keep the job from being given up. */
+    shmemx_protect("repaired", &repaired, sizeof repaired);
+    repaired = shmemx_pe_my_incarnation() - 1;
+    if (repaired > 0) CHECK(shmemx_ftreplace() == 0);
+    return run_scenario(scenarios, argv[1]);
+}

@@ -1,0 +1,42 @@
+//! A repair frees what it replaces, but not while a thread may be looking at it.
+
+use farside_tests::{Job, program, requires};
+
+fn job(scenario: &str, repairs: u32) -> Job {
+    let job = program("recovery/remains.c").job(4);
+    job.args([scenario, &repairs.to_string()])
+        // Freed memory neither counts as allocated nor keeps its contents.
+        .env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0")
+        .env("MALLOC_PERTURB_", "165")
+}
+
+/// The allocator's rounding moves the least allocation a little.
+fn assert_level(job: Job) {
+    let outcome = job.timeout(120).run();
+    let mut lines = outcome.assert_success().stdout.lines();
+    let growth = lines
+        .find_map(|line| line.strip_prefix("grew by "))
+        .unwrap();
+    let growth: Vec<i64> = growth.split(' ').flat_map(str::parse).collect();
+    let is_level = matches!(growth[..], [..=2048, ..=0, ..=8192]);
+    outcome.assert(is_level, "no growth");
+}
+
+#[test]
+fn repairs_on_one_node_leave_nothing() {
+    assert_level(job("stays_level", 400));
+}
+
+#[test]
+fn repairs_across_nodes_leave_nothing() {
+    requires!("libfabric");
+    // The `net` provider of libfabric 1.17 leaks.
+    let job = job("stays_level", 16).env("FARSIDE_PROVIDER", "tcp");
+    assert_level(job.flag("--virtual-nodes=2"));
+}
+
+#[test]
+fn a_stopped_thread_keeps_its_team_until_it_ends() {
+    let outcome = job("stops_a_thread", 8).run();
+    assert_eq!(outcome.assert_success().sorted_lines().len(), 4);
+}
