@@ -9,20 +9,23 @@
 use std::thread::{sleep, yield_now};
 use std::time::{Duration, Instant};
 
+const SHORTEST_NAP: Duration = Duration::from_micros(50);
 /// Between two looks while the job ends.
 const LINGERING_NAP: Duration = Duration::from_millis(2);
 
-/// Looks until `is_done`, or until the wait is no longer wanted. Says whether it was done.
+/// Looks until `is_done`, or until the wait is no longer wanted. Says whether it was done. The naps
+/// grow with the wait, so that a short one ends promptly.
 pub(crate) fn nap_until(
-    nap: Duration,
+    longest_nap: Duration,
     mut is_done: impl FnMut() -> bool,
     is_wanted: impl Fn() -> bool,
 ) -> bool {
+    let start = Instant::now();
     while !is_done() {
         if !is_wanted() {
             return false;
         }
-        sleep(nap);
+        sleep((start.elapsed() / 8).max(SHORTEST_NAP).min(longest_nap));
     }
     true
 }
@@ -50,7 +53,7 @@ pub fn back_off_until(is_done: impl Fn() -> bool) {
         match looks {
             0..100 => std::hint::spin_loop(),
             100..200 => yield_now(),
-            _ => sleep(Duration::from_micros(50)),
+            _ => sleep(SHORTEST_NAP),
         }
         looks = looks.saturating_add(1);
     }

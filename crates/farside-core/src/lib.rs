@@ -10,10 +10,6 @@ mod arena;
 pub mod aside;
 mod chaos;
 mod check;
-#[allow(
-    clippy::disallowed_methods,
-    reason = "it naps while the disk is written"
-)]
 mod checkpoint;
 mod collective;
 pub mod ending;
@@ -35,10 +31,6 @@ mod objects;
 pub mod observe;
 mod process;
 pub mod profile;
-#[allow(
-    clippy::disallowed_methods,
-    reason = "it naps for the wait loop, until a death is announced"
-)]
 pub mod recovery;
 pub mod remains;
 mod request;

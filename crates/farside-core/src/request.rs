@@ -41,10 +41,10 @@ impl Outcome for Request {
     }
 }
 
-/// Gives up instead of waiting.
-struct Impatient;
+/// Looks once instead of waiting.
+struct Glance;
 
-impl Wait for Impatient {
+impl Wait for Glance {
     fn wait(
         &self,
         _: usize,
@@ -77,7 +77,7 @@ impl Runtime {
     pub fn start_fence(&self) -> Result<Request> {
         observed!(Event::Fence(None), self.start_fence());
         fence(Release);
-        match link::current().map(|link| link.network.fence(&Impatient)) {
+        match link::current().map(|link| link.network.fence(&Glance)) {
             Some(Err(_)) => self.start_quiet(None),
             _ => Ok(Request::default()),
         }

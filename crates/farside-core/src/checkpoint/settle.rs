@@ -1,6 +1,7 @@
 //! Agreeing, after a repair, on the checkpoint that stands, and making it whole again.
 
 use super::{Newest, SHOWN_BYTES, Session};
+use crate::aside::nap_until;
 use crate::ending;
 use crate::error::{Error, Result};
 use bytemuck::{Pod, Zeroable};
@@ -165,13 +166,11 @@ impl Session<'_> {
     /// still. This waits for the disk and for no PE, so it can be no part of a deadlock.
     fn await_writer(&self) -> Result<()> {
         let desk = &self.kept.desk;
-        while desk.done.get() < desk.committed.get() {
-            if ending::has_begun() {
-                return Err(Error::Ending.into());
-            }
-            std::thread::sleep(Duration::from_millis(1));
+        let is_written = || desk.done.get() >= desk.committed.get();
+        match nap_until(Duration::from_millis(1), is_written, || !ending::has_begun()) {
+            true => Ok(()),
+            false => Err(Error::Ending.into()),
         }
-        Ok(())
     }
 
     /// Why a rollback is impossible. `first` is a number at launch.

@@ -61,10 +61,7 @@ pub fn bid_farewell(status: u8) -> u8 {
     STATUS.load(Relaxed)
 }
 
-#[expect(
-    clippy::disallowed_methods,
-    reason = "the wait loop would take a node that never comes for a deadlock"
-)]
+/// The wait loop would take a node that never comes for a deadlock.
 fn meet(runtime: &Runtime, has_time: impl Fn() -> bool) -> Result<()> {
     let world = runtime.world();
     for (step, [to, _]) in (0..).zip(dissemination(world.rank(), world.size())) {
@@ -72,13 +69,10 @@ fn meet(runtime: &Runtime, has_time: impl Fn() -> bool) -> Result<()> {
         let arguments = [step, STATUS.load(Relaxed).into()];
         runtime.queue_request(pe, &Internal::Farewell.message(&arguments, &[]))?;
         runtime.flush_messages();
-        while STEPS.load(Acquire) & 1 << step == 0 {
-            if !has_time() || recovery::is_broken() {
-                return Ok(());
-            }
-            if !runtime.poll_messages()? {
-                std::thread::sleep(NAP);
-            }
+        let has_come = || STEPS.load(Acquire) & 1 << step != 0;
+        let may_come = || has_time() && !recovery::is_broken() && runtime.poll_messages().is_ok();
+        if !nap_until(NAP, has_come, may_come) {
+            break;
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! What any thread may ask about crashes at any moment, and how they interrupt its waits.
 
+use crate::aside::{for_at_most, nap_until};
 use crate::ending;
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
@@ -10,7 +11,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 use std::sync::{Mutex, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// How long the launcher may take to pronounce on a PE that the network has lost.
 const VERDICT_DELAY: Duration = Duration::from_secs(15);
@@ -220,16 +221,11 @@ pub(crate) fn await_verdict(pe: u32) -> bool {
     if IS_LISTENER.get() || !LISTENING.load(Relaxed) {
         return is_dead(pe);
     }
-    let start = Instant::now();
+    let has_time = for_at_most(VERDICT_DELAY);
     // The wait loop is no use here, since this is how it deals with the loss.
-    loop {
-        match fate(pe) {
-            Fate::Dead | Fate::Gone => return true,
-            Fate::Alive if start.elapsed() > VERDICT_DELAY => return false,
-            _ if ending::has_begun() => return false,
-            _ => std::thread::sleep(
-                (start.elapsed() / 8).clamp(Duration::from_micros(50), Duration::from_millis(10)),
-            ),
-        }
-    }
+    nap_until(
+        Duration::from_millis(10),
+        || matches!(fate(pe), Fate::Dead | Fate::Gone),
+        || (has_time() || is_dead(pe)) && !ending::has_begun(),
+    )
 }
