@@ -57,8 +57,8 @@ pub extern "C" fn farside_run_attempts(
     let mut is_repeated = false;
     let mut body = || {
         if std::mem::replace(&mut is_repeated, true) {
-            // SAFETY: other threads must be done with the library before the body is entered again.
-            unsafe { remains::note_program_outside() };
+            // SAFETY: the body must see other threads' interrupted calls end before it takes a checkpoint.
+            unsafe { remains::note_promise() };
         }
         attempt(argument);
     };

@@ -124,6 +124,7 @@ impl Runtime {
         if self.is_catching_up() || self.awaited_phase().is_some() {
             return Ok(());
         }
+        crate::remains::note_checkpoint();
         self.complete_messages()?;
         self.with_checkpoints(Kind::Checkpoint, |session| {
             session.settle()?;

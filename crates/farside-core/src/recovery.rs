@@ -22,7 +22,7 @@ pub use resilient::{must_leave_body, staying_in_body};
 pub(crate) use results::{Results, recording_as};
 pub use status::break_waits;
 pub(crate) use status::{
-    Fate, Sleeper, await_verdict, fate, interruption, is_broken, is_catching_up, is_dead,
+    Fate, Outset, Sleeper, await_verdict, fate, interruption, is_broken, is_catching_up, is_dead,
     is_listener, is_troubled, place_in_deaths,
 };
 pub(crate) use vote::Vote;

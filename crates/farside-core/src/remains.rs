@@ -10,7 +10,7 @@
 //! | Any | Before it starts, and after it ends |
 //! | The one that repairs | When it [sweeps](sweep), unless it is [inside a call](within_call) |
 //! | One of the library's | [While it rests](while_resting) |
-//! | Another of the program's | When [the program has promised it](note_program_outside) |
+//! | Another of the program's | At the checkpoint after [a promise](note_promise) |
 
 use crate::lifecycle::locked;
 use farside_sys::threads::{self, Origin};
@@ -37,6 +37,8 @@ struct Remains {
     newcomers: u64,
     /// What all the program's threads have reached.
     promised: u64,
+    /// What they will have reached by the next checkpoint.
+    promising: u64,
 }
 
 impl Remains {
@@ -47,6 +49,7 @@ impl Remains {
             horizons: BTreeMap::new(),
             newcomers: 0,
             promised: 0,
+            promising: 0,
         }
     }
 
@@ -137,13 +140,19 @@ pub(crate) unsafe fn while_resting<T>(rest: impl FnOnce() -> T) -> T {
     outcome
 }
 
-/// Lets the next repair free what the earlier ones have left, whatever threads the program has.
+/// Lets the first repair after the next checkpoint free what has been retired so far, whatever threads
+/// the program has.
 ///
 /// # Safety
-/// Every call that a thread of the program is in now must return before that repair.
-pub unsafe fn note_program_outside() {
+/// Every call that a thread of the program is in now must return before that checkpoint.
+pub unsafe fn note_promise() {
     let mut remains = locked(&REMAINS);
-    remains.promised = remains.retired;
+    remains.promising = remains.retired;
+}
+
+pub(crate) fn note_checkpoint() {
+    let mut remains = locked(&REMAINS);
+    remains.promised = remains.promising;
 }
 
 #[cfg(test)]

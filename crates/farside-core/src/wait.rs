@@ -5,7 +5,7 @@ use crate::active::{self, Post};
 use crate::error::{Error, Result};
 use crate::link::{self, Link};
 pub(crate) use crate::lockfree::bed::Bed;
-use crate::recovery::{self, Sleeper};
+use crate::recovery::{self, Outset, Sleeper};
 use crate::settings::WaitStyle;
 use crate::stall::{REVIEW_INTERVAL, Stalls, Suspect};
 use crate::{ending, process::Process};
@@ -223,13 +223,13 @@ impl Waiter {
     #[inline(never)]
     pub fn wait_long(&self, condition: &mut dyn Condition) -> Result<()> {
         let (link, mut suspect) = (link::current(), Suspicion::default());
-        let mut waiting_since = None;
+        let (outset, mut waiting_since) = (Outset::now(), None);
         loop {
-            let Some(start) = self.stay_awake(link, condition)? else {
+            let Some(start) = self.stay_awake(link, condition, outset)? else {
                 return Ok(());
             };
             let start = *waiting_since.get_or_insert(start);
-            if self.doze(link, condition, start, &mut suspect)? {
+            if self.doze(link, condition, outset, start, &mut suspect)? {
                 return Ok(());
             }
         }
@@ -241,6 +241,7 @@ impl Waiter {
         &self,
         link: Option<&Link>,
         condition: &mut dyn Condition,
+        outset: Outset,
     ) -> Result<Option<Instant>> {
         let is_woken = condition.bed().is_some() || condition.comes_by_network();
         if crate::request::defers() || (self.pace.thronged && link.is_some() && is_woken) {
@@ -267,7 +268,7 @@ impl Waiter {
                         return Ok(None);
                     }
                 }
-                if condition.is_met() || (recovery::is_troubled() && is_cut_short(condition)?) {
+                if is_over(condition, outset)? {
                     return Ok(None);
                 }
                 if std::mem::replace(&mut seen, activity) != activity {
@@ -288,6 +289,7 @@ impl Waiter {
         &'a self,
         link: Option<&Link>,
         condition: &mut dyn Condition,
+        outset: Outset,
         start: Instant,
         suspicion: &mut Suspicion<'a>,
     ) -> Result<bool> {
@@ -310,7 +312,7 @@ impl Waiter {
             let handlers = post
                 .map(|post| post.serve().map(|_| post.activity()))
                 .transpose()?;
-            if condition.is_met() || (recovery::is_troubled() && is_cut_short(condition)?) {
+            if is_over(condition, outset)? {
                 return Ok(true);
             }
             if ending::has_begun() {
@@ -423,11 +425,17 @@ fn progress(link: Option<&Link>) -> Result<Option<Activity>> {
     }
 }
 
+#[inline(always)]
+fn is_over(condition: &mut dyn Condition, outset: Outset) -> Result<bool> {
+    let is_troubled = || recovery::is_troubled() || outset.has_missed_break();
+    Ok(condition.is_met() || (is_troubled() && is_cut_short(condition, outset)?))
+}
+
 /// Whether a wait ends here, because of a crash or because this PE is catching up after one.
 #[cold]
-fn is_cut_short(condition: &mut dyn Condition) -> Result<bool> {
+fn is_cut_short(condition: &mut dyn Condition, outset: Outset) -> Result<bool> {
     let awaited = condition.awaited();
-    let Some(outcome) = recovery::interruption(&condition.blocker()) else {
+    let Some(outcome) = recovery::interruption(&condition.blocker(), outset) else {
         return Ok(false);
     };
     // The awaited PE may have done its part just before it died.

@@ -107,26 +107,47 @@ static void release_thread(void) {
     pthread_join(thread, NULL);
 }
 
+static void stall_thread(void) {
+    if (shmem_my_pe() != 0) return;
+    sem_init(&has_stopped, 0, 0), sem_init(&may_go_on, 0, 0);
+    signal(SIGUSR1, stop);
+    CHECK(pthread_create(&thread, NULL, wait_in_vain, NULL) == 0);
+    while (!thread_is_asleep()) usleep(1000);
+    pthread_kill(thread, SIGUSR1);
+    sem_wait(&has_stopped);
+}
+
 /* A thread misses the repairs in the middle of a call, and then looks at its team again. */
 static void stops_a_thread(void) {
-    const int has_thread = shmem_my_pe() == 0;
-    if (has_thread) {
-        sem_init(&has_stopped, 0, 0), sem_init(&may_go_on, 0, 0);
-        signal(SIGUSR1, stop);
-        CHECK(pthread_create(&thread, NULL, wait_in_vain, NULL) == 0);
-        while (!thread_is_asleep()) usleep(1000);
-        pthread_kill(thread, SIGUSR1);
-        sem_wait(&has_stopped);
-    }
+    stall_thread();
     while (repaired < repairs) repair_after(NULL);
     const long held = shared_mappings();
     if (repaired == repairs) repair_after(release_thread);
     while (repaired < repairs + 3) repair_after(NULL);
-    if (has_thread) CHECK(shared_mappings() <= held - repairs);
+    if (shmem_my_pe() == 0) CHECK(shared_mappings() <= held - repairs);
+}
+
+static void die_then_join(void *unused) {
+    (void)unused;
+    shmem_barrier_all();
+    if (shmem_my_pe() == 1 && shmemx_pe_my_incarnation() <= repairs) raise(SIGKILL);
+    shmem_barrier_all();
+    release_thread();
+    shmemx_checkpoint();
+}
+
+/* Likewise in a resilient run, where the thread wakes in a job that is healthy again. */
+static void stops_a_thread_in_a_run(void) {
+    stall_thread();
+    CHECK(shmemx_run_resilient(die_then_join, NULL) == 0);
 }
 
 int main(int argc, char **argv) {
-    static const struct scenario scenarios[] = {{"stays_level", stays_level}, {"stops_a_thread", stops_a_thread}};
+    static const struct scenario scenarios[] = {
+        {"stays_level", stays_level},
+        {"stops_a_thread", stops_a_thread},
+        {"stops_a_thread_in_a_run", stops_a_thread_in_a_run},
+    };
     int provided;
     shmem_ctx_t context;
     shmemx_register_crash_handler(breaking);
@@ -140,6 +161,6 @@ int main(int argc, char **argv) {
     /* Checkpoints of something new keep the job from being given up. */
     shmemx_protect("repaired", &repaired, sizeof repaired);
     repaired = shmemx_pe_my_incarnation() - 1;
-    if (repaired > 0) CHECK(shmemx_ftreplace() == 0);
+    if (repaired > 0 && !strstr(argv[1], "in_a_run")) CHECK(shmemx_ftreplace() == 0);
     return run_scenario(scenarios, argv[1]);
 }

@@ -167,7 +167,9 @@ impl Session<'_> {
     fn await_writer(&self) -> Result<()> {
         let desk = &self.kept.desk;
         let is_written = || desk.done.get() >= desk.committed.get();
-        match nap_until(Duration::from_millis(1), is_written, || !ending::has_begun()) {
+        match nap_until(Duration::from_millis(1), is_written, || {
+            !ending::has_begun()
+        }) {
             true => Ok(()),
             false => Err(Error::Ending.into()),
         }

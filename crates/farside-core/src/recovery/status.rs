@@ -27,6 +27,8 @@ static TROUBLE: AtomicU8 = AtomicU8::new(0);
 static LISTENING: AtomicBool = AtomicBool::new(false);
 /// The deaths of this era for which the handler has returned.
 static DEATHS: AtomicU32 = AtomicU32::new(0);
+/// How often a repair has ended a time of broken waits.
+static MENDS: AtomicU32 = AtomicU32::new(0);
 static PES: OnceLock<Box<[Record]>> = OnceLock::new();
 static BEDS: Mutex<Vec<&'static Bed>> = Mutex::new(Vec::new());
 
@@ -110,6 +112,7 @@ pub(super) fn confirm_deaths(pes: &[u32]) {
 
 pub(super) fn forget_deaths() {
     DEATHS.store(0, SeqCst);
+    MENDS.fetch_add(is_broken().into(), SeqCst);
     TROUBLE.fetch_and(CATCHING_UP, SeqCst);
 }
 
@@ -188,14 +191,29 @@ impl Drop for Sleeper {
     }
 }
 
+/// When a wait began. A thread that gets no CPU from a crash to the end of its repair never sees the
+/// waits broken, and would go on waiting in an era that all others have left.
+#[derive(Clone, Copy)]
+pub(crate) struct Outset(u32);
+
+impl Outset {
+    pub fn now() -> Self {
+        Self(MENDS.load(Relaxed))
+    }
+
+    pub fn has_missed_break(self) -> bool {
+        MENDS.load(Relaxed) != self.0
+    }
+}
+
 /// How a wait for `blocker` must end now, if it must.
 #[cold]
-pub(crate) fn interruption(blocker: &Blocker) -> Option<Result<()>> {
+pub(crate) fn interruption(blocker: &Blocker, outset: Outset) -> Option<Result<()>> {
     match *blocker {
         // An operation that was left unfinished could write to memory that the program has reused.
         Blocker::Network(_) | Blocker::Collective | Blocker::Survivors | Blocker::Launcher => None,
         Blocker::Variable(_) if is_catching_up() => Some(Ok(())),
-        _ if is_broken() => Some(Err(Error::Crashed.into())),
+        _ if is_broken() || outset.has_missed_break() => Some(Err(Error::Crashed.into())),
         Blocker::Member(_) | Blocker::Lock { .. } if IS_LISTENER.get() => Some(refuse_in_handler()),
         Blocker::Member(pe) | Blocker::Sender(pe, _) | Blocker::Lock { holder: Some(pe) }
             if fate(pe) == Fate::Dead =>
