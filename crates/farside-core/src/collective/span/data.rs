@@ -404,7 +404,7 @@ impl Spanning<'_> {
         let between_nodes = |source: *mut u8| unsafe {
             match is_carried {
                 true => {
-                    // No source is read once any member has returned.
+                    // Unless it is the dest too, no source is read once any member has returned.
                     copy::bytes(dest, source, bytes * usize::from(dest != source));
                     self.carry_reduction(tag, dest, bytes, arithmetic)
                 }
