@@ -62,6 +62,13 @@ impl Operation {
     /// `word` must be valid and aligned for `width` bytes, which is 2, 4 or 8.
     #[inline(always)]
     pub unsafe fn apply(self, word: *mut u8, width: usize) -> u64 {
+        // A locked instruction's cache miss waits for the one before it, and a prefetch's doesn't.
+        #[cfg(target_arch = "x86_64")]
+        if !matches!(self, Self::Fetch | Self::Set(_)) {
+            use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: a prefetch never faults.
+            unsafe { _mm_prefetch(word.cast(), _MM_HINT_T0) };
+        }
         // SAFETY: the caller vouches for the word.
         unsafe {
             match width {

@@ -149,23 +149,31 @@ FARSIDE_HELPER int farside_reach_small(shmem_ctx_t farside_ctx, const void *fars
 
 /* Atomics. A FARSIDE_APPLY_ macro declares `old` and leaves the word's former value in it. */
 
+/* On x86 a locked instruction's cache miss waits for the one before it. A prefetch's doesn't. */
+#ifdef __x86_64__
+#define FARSIDE_WARM(word) (__builtin_prefetch(word, 1), word)
+#else
+#define FARSIDE_WARM(word) word
+#endif
+
 #define FARSIDE_APPLY_FETCH(T, old, word, value, expected)                                         \
     T old;                                                                                         \
     __atomic_load(word, &old, __ATOMIC_ACQUIRE)
 #define FARSIDE_APPLY_SWAP(T, old, word, value, expected)                                          \
     T old;                                                                                         \
-    __atomic_exchange(word, &value, &old, __ATOMIC_SEQ_CST)
+    __atomic_exchange(FARSIDE_WARM(word), &value, &old, __ATOMIC_SEQ_CST)
 #define FARSIDE_APPLY_COMPARE_SWAP(T, old, word, value, expected)                                  \
     T old = expected;                                                                              \
-    __atomic_compare_exchange_n(word, &old, value, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
+    __atomic_compare_exchange_n(FARSIDE_WARM(word), &old, value, 0, __ATOMIC_SEQ_CST,              \
+                                __ATOMIC_SEQ_CST)
 #define FARSIDE_APPLY_ADD(T, old, word, value, expected)                                           \
-    T old = __atomic_fetch_add(word, value, __ATOMIC_SEQ_CST)
+    T old = __atomic_fetch_add(FARSIDE_WARM(word), value, __ATOMIC_SEQ_CST)
 #define FARSIDE_APPLY_AND(T, old, word, value, expected)                                           \
-    T old = __atomic_fetch_and(word, value, __ATOMIC_SEQ_CST)
+    T old = __atomic_fetch_and(FARSIDE_WARM(word), value, __ATOMIC_SEQ_CST)
 #define FARSIDE_APPLY_OR(T, old, word, value, expected)                                            \
-    T old = __atomic_fetch_or(word, value, __ATOMIC_SEQ_CST)
+    T old = __atomic_fetch_or(FARSIDE_WARM(word), value, __ATOMIC_SEQ_CST)
 #define FARSIDE_APPLY_XOR(T, old, word, value, expected)                                           \
-    T old = __atomic_fetch_xor(word, value, __ATOMIC_SEQ_CST)
+    T old = __atomic_fetch_xor(FARSIDE_WARM(word), value, __ATOMIC_SEQ_CST)
 /* Only for FARSIDE_TRY_UPDATING, which ignores `old`. */
 #define FARSIDE_APPLY_SET(T, old, word, value, expected)                                           \
     T old = value;                                                                                 \
