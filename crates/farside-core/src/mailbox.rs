@@ -13,10 +13,12 @@ use crate::lockfree::slot::Slot;
 use crate::recovery;
 use crate::wait::{Bed, Blocker, Condition, Waiter};
 use farside_proto::members::Members;
+use farside_sys::cpu;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 mod call;
+mod echo;
 mod frontier;
 mod survivors;
 
@@ -24,6 +26,9 @@ use frontier::Frontier;
 
 pub use call::Mismatch;
 pub(crate) use call::{Call, Kind};
+pub(crate) use echo::Echo;
+
+const LARGEST_SLOT: usize = 2048 + 128;
 
 #[repr(C, align(128))]
 pub(crate) struct Header {
@@ -43,6 +48,8 @@ pub(crate) struct Mailbox {
     rank: u32,
     slot_size: usize,
     round: AtomicU32,
+    /// The bytes of the latest payload in each of this member's slots, if known. Only a hint.
+    filled: [AtomicU32; 2],
     /// Catches most cases of two threads in collectives on one team.
     busy: AtomicBool,
 }
@@ -57,6 +64,7 @@ impl Mailbox {
             rank,
             slot_size: Self::slot_size(size),
             round: 0.into(),
+            filled: Default::default(),
             busy: false.into(),
         }
     }
@@ -82,7 +90,7 @@ impl Mailbox {
     /// of cache lines to itself, since processors fetch them in pairs.
     fn slot_size(size: u32) -> usize {
         match size {
-            0..=8 => 2048 + 128,
+            0..=8 => LARGEST_SLOT,
             9..=32 => 512 + 128,
             _ => 128,
         }
@@ -131,6 +139,24 @@ impl Mailbox {
     fn slot(&self, round: u32, rank: u32) -> &Slot {
         // SAFETY: the block has two slots for each rank, which are atomics too.
         unsafe { &*(self.slot_address(round, rank) as *const Slot) }
+    }
+
+    /// Starts to take back the cache lines that the others last read of this member's slot for
+    /// `round`. They have all left that earlier round once the one before `round` is complete.
+    #[inline(always)]
+    fn reclaim_slot(&self, round: u32) {
+        let (slot, filled) = (
+            self.slot_address(round, self.rank),
+            &self.filled[round as usize & 1],
+        );
+        cpu::claim_line(slot);
+        let end = size_of::<Slot>() + filled.load(Relaxed) as usize;
+        if end > cpu::LINE {
+            filled.store(0, Relaxed);
+            (cpu::LINE..end)
+                .step_by(cpu::LINE)
+                .for_each(|at| cpu::claim_line(slot + at));
+        }
     }
 
     /// Gives the mailbox up. Its first member allocated it, and reuses it once all have left.
@@ -252,6 +278,7 @@ impl<'a> Round<'a> {
         if self.next < mailbox.size {
             return Err(self.mismatch());
         }
+        mailbox.reclaim_slot(self.number.wrapping_add(1));
         Ok(Meeting {
             mailbox,
             number: self.number,

@@ -17,6 +17,21 @@ pub fn allowed() -> Mask {
     })
 }
 
+/// The bytes in a cache line.
+pub const LINE: usize = 64;
+
+/// Starts to take a cache line from the other processors, so that a later store need not wait.
+#[inline(always)]
+pub fn claim_line(address: usize) {
+    // SAFETY: the instruction changes nothing and never faults, and processors that lack it ignore it.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 /// Sets of vector instructions, each including the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Level {

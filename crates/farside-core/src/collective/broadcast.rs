@@ -2,7 +2,7 @@
 
 use super::Buffers;
 use crate::error::Result;
-use crate::mailbox::{Call, Kind, Mailbox};
+use crate::mailbox::{Call, Echo, Kind, Mailbox};
 use crate::observe::observed;
 use crate::rma::Elements;
 use crate::runtime::Runtime;
@@ -140,10 +140,14 @@ impl Runtime {
         if bytes <= mailbox.capacity() {
             // SAFETY: the buffers that this member uses are checked, and the payload has room.
             unsafe {
-                let fill = |payload| {
-                    copy::bytes(payload, source, bytes * usize::from(mailbox.rank() == root))
-                };
-                let meeting = self.waiter.arrive_with(mailbox, call, fill)?.complete()?;
+                let (sent, echo) = (
+                    bytes * usize::from(mailbox.rank() == root),
+                    &mut Echo::new(),
+                );
+                let fill = |payload| copy::bytes(payload, source, sent);
+                let meeting = self
+                    .waiter
+                    .meet_with_echo(mailbox, call, echo, sent, fill)?;
                 copy::bytes(dest, meeting.payload(root), bytes * usize::from(receives));
             }
             return Ok(());

@@ -2,7 +2,7 @@
 
 use super::{Buffers, Shown, check_room, staggered};
 use crate::error::{Error, Result};
-use crate::mailbox::{Call, Kind};
+use crate::mailbox::{Call, Echo, Kind};
 use crate::observe::observed;
 use crate::rma::{Elements, Strides};
 use crate::runtime::Runtime;
@@ -119,10 +119,17 @@ impl Runtime {
                 false => payload.cast::<Buffers>().write(buffers),
             }
         };
-        let meeting = self
-            .waiter
-            .arrive_with(&team.mailbox, call, fill)?
-            .complete()?;
+        let sent = if bytes <= capacity {
+            bytes
+        } else {
+            size_of::<Buffers>()
+        };
+        let echo = &mut Echo::new();
+        // SAFETY: even the smallest payload holds the buffers.
+        let meeting = unsafe {
+            self.waiter
+                .meet_with_echo(&team.mailbox, call, echo, sent, fill)?
+        };
 
         let size_of = |rank| meeting.amount(rank) as usize;
         let total = (0..team.size()).map(size_of).fold(0, usize::saturating_add);
@@ -133,7 +140,8 @@ impl Runtime {
         let shown = Shown {
             runtime: self,
             mailbox: &team.mailbox,
-            meeting,
+            meeting: meeting.meeting,
+            mine: buffers,
         };
         let (mut offset, mut any_large) = ((0..team.rank()).map(size_of).sum::<usize>(), false);
         for rank in staggered(team.rank(), team.size()) {
@@ -261,10 +269,10 @@ impl Runtime {
             // SAFETY: the buffers are checked, and the payload has room for the packed source.
             unsafe {
                 let fill = |payload| pack.copy(payload, source as *const u8, self.vectors);
+                let echo = &mut Echo::new();
                 let meeting = self
                     .waiter
-                    .arrive_with(&team.mailbox, call, fill)?
-                    .complete()?;
+                    .meet_with_echo(&team.mailbox, call, echo, total, fill)?;
                 for rank in 0..team.size() {
                     unpack.copy(
                         dest_of(rank),

@@ -40,6 +40,8 @@ struct Shown<'a> {
     runtime: &'a Runtime,
     mailbox: &'a Mailbox,
     meeting: Meeting<'a>,
+    /// Kept for the same reason as an `Echo`.
+    mine: Buffers,
 }
 
 impl Shown<'_> {
@@ -53,8 +55,11 @@ impl Shown<'_> {
 
     #[inline(always)]
     fn view(&self, rank: u32, pick: impl Fn(Buffers) -> u64) -> *mut u8 {
-        // SAFETY: a `Shown` is made only of a round in which this member showed its buffers.
-        let buffers = unsafe { self.meeting.value(rank) };
+        let buffers = match rank == self.mailbox.rank() {
+            true => self.mine,
+            // SAFETY: a `Shown` is asked only about members that showed their buffers.
+            false => unsafe { self.meeting.value(rank) },
+        };
         let view = self
             .runtime
             .space
@@ -173,6 +178,7 @@ impl Runtime {
             runtime: self,
             mailbox,
             meeting: self.waiter.exchange(mailbox, call, buffers)?,
+            mine: buffers,
         })
     }
 

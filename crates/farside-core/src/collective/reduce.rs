@@ -5,7 +5,7 @@
 use super::kernel::{self, Combine, Number, Operator};
 use super::{Buffers, Shown, staggered};
 use crate::error::{Error, Result};
-use crate::mailbox::{Call, Kind, Mailbox};
+use crate::mailbox::{Call, Echo, Kind, Mailbox};
 use crate::observe::observed;
 use crate::rma::Elements;
 use crate::runtime::Runtime;
@@ -143,7 +143,10 @@ impl Runtime {
             // SAFETY: the caller vouches for the buffers, and every payload holds aligned elements.
             unsafe {
                 let fill = |payload| copy::bytes(payload, source, bytes);
-                let meeting = self.waiter.arrive_with(mailbox, call, fill)?.complete()?;
+                let echo = &mut Echo::new();
+                let meeting = self
+                    .waiter
+                    .meet_with_echo(mailbox, call, echo, bytes, fill)?;
                 arithmetic.fold(dest, dest, bytes, operands, |rank| meeting.payload(rank));
             }
             return Ok(());
