@@ -29,6 +29,10 @@ impl Condition for Survivors<'_> {
     #[inline(always)]
     fn is_met(&mut self) -> bool {
         while self.next < self.mailbox.size {
+            if self.next == self.mailbox.rank {
+                self.next += 1;
+                continue;
+            }
             let deaths = self.known_to_next().or_else(|| {
                 let pe = recovery::is_troubled().then(|| self.mailbox.pe(self.next))?;
                 let place = recovery::place_in_deaths(pe)?;
@@ -66,10 +70,11 @@ impl Waiter {
             mailbox,
             round,
             next: 0,
-            deaths: 0,
+            deaths: known,
         };
         self.wait(&mut survivors)?;
         mailbox.bed(round).wake();
+        mailbox.reclaim_slot(round.wrapping_add(1));
         Ok(survivors.deaths)
     }
 }
