@@ -40,6 +40,13 @@ pub(crate) fn from_bits<T: Pod>(bits: u64) -> T {
     }
 }
 
+/// The library takes these in memory. Without a copy on its path the compiler stores them on the inline
+/// path too, where a locked instruction then waits for the stores.
+#[inline(always)]
+fn copy_late(call: Call, operation: Operation) -> (Call, Operation) {
+    std::hint::black_box((call, operation))
+}
+
 #[cold]
 #[inline(never)]
 fn fetch_by_library(
@@ -80,6 +87,7 @@ impl<T: Atomic> SymCell<T> {
         match self.apply_directly(operation, pe) {
             Some(old) => Ok(old),
             None => {
+                let (call, operation) = copy_late(call, operation);
                 fetch_by_library(call, operation, self.address(), size_of::<T>(), pe).map(from_bits)
             }
         }
@@ -89,7 +97,10 @@ impl<T: Atomic> SymCell<T> {
     fn updating(&self, call: Call, operation: Operation, pe: usize) -> Result<()> {
         match self.apply_directly(operation, pe) {
             Some(_) => Ok(()),
-            None => update_by_library(call, operation, self.address(), size_of::<T>(), pe),
+            None => {
+                let (call, operation) = copy_late(call, operation);
+                update_by_library(call, operation, self.address(), size_of::<T>(), pe)
+            }
         }
     }
 }
