@@ -33,6 +33,7 @@ pub(crate) trait Client: Send + Sync {
 
 pub struct Launcher {
     client: Box<dyn Client>,
+    is_pmi: bool,
     rank: u32,
     size: u32,
     rounds: Mutex<Rounds>,
@@ -61,6 +62,7 @@ impl Launcher {
         }
         Ok(Self {
             client,
+            is_pmi: matches!(protocol, Protocol::Pmi { .. }),
             rank,
             size,
             rounds: Mutex::default(),
@@ -114,6 +116,12 @@ impl Launcher {
     /// to `MPI_Finalize`, unless this is `also_for_mpi`.
     pub fn leave(&self, also_for_mpi: bool) {
         self.client.leave(also_for_mpi);
+    }
+
+    /// When a signal ends a process, Hydra kills the rest at once. If one of them was just leaving,
+    /// Hydra then fails itself, and the job's status is lost.
+    pub fn may_trip_on_signals(&self) -> bool {
+        self.is_pmi
     }
 
     /// What a child of `fork` must close.

@@ -177,8 +177,9 @@ fn testify(process: &Process, text: &str) {
 
 fn on_crash(crash: &Crash) {
     let Some(process) = member() else { return };
-    // Exit handlers may pull memory from under a thread that is still computing.
-    if has_begun() && !exit::claim() {
+    // Without the claim, the thread that hears the bell could halt this one while it holds a lock.
+    // If that thread came first, its exit handlers may have pulled memory from under this one.
+    if !exit::claim() && has_begun() {
         exit::park();
     }
     check::report_last_accesses();
@@ -196,7 +197,7 @@ fn on_crash(crash: &Crash) {
     } else if claim_ending(process, Cause::Crash, 128 + crash.signal) {
         explain(process, &sentence());
         process::flush_for_exit();
-        process.abort_launcher(128 + crash.signal);
+        process.abort_launcher_for_crash(128 + crash.signal);
     } else {
         process::flush_for_exit();
     }

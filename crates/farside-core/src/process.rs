@@ -110,6 +110,13 @@ impl Process {
         }
     }
 
+    /// Likewise from a fatal signal's handler. It returns if the signal is to take its course.
+    pub fn abort_launcher_for_crash(&self, status: u8) {
+        if let Some(launcher) = launcher() {
+            departure::abort_for_crash(self, launcher, status);
+        }
+    }
+
     /// Tells a foreign launcher that this PE's exit is orderly, once the other PEs have flushed
     /// their files too. Unless the job is ending, that is left to a handler which `exit` runs
     /// after the runtime's, and which knows the status.

@@ -10,6 +10,10 @@ pub fn machine_memory() -> u64 {
     (info.totalram + info.totalswap) * u64::from(info.mem_unit)
 }
 
+pub fn may_dump_core() -> bool {
+    getrlimit(Resource::Core).current != Some(0)
+}
+
 /// The tightest memory limit on this process's control group and its ancestors.
 pub fn cgroup_memory() -> Option<u64> {
     let memberships = read_to_string("/proc/self/cgroup").ok()?;

@@ -1,6 +1,7 @@
 /* ending HOW STATUS: the last PE ends in that way. Every PE has text in its buffer by then. */
 #include "conformance/check.h"
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static long never;
@@ -16,6 +17,8 @@ int main(int argc, char **argv)
     CHECK(argc == 3);
     const char *how = argv[1];
     int status = atoi(argv[2]);
+    /* Under Hydra, the status of a crash depends on this limit. */
+    CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0);
     shmem_init();
     find_neighbours();
     if (strcmp(how, "unheeded") == 0 && me == 0)

@@ -83,10 +83,7 @@ fn endings(site: &Site, nodes: usize) {
     let end = |how| site.launch(nodes, PES, &ending, how);
     let orderly = |how, status, message: Option<&str>| {
         let outcome = end(how);
-        // For a process that a signal ended, Hydra gives the signal's number alone.
-        if site.launcher != Launcher::Hydra || outcome.status.code() != Some(status - 128) {
-            outcome.assert_status(status);
-        }
+        outcome.assert_status(status);
         outcome.assert_stderr_count("farside: ", message.iter().count());
         outcome.assert_stderr_contains(message.unwrap_or_default());
         // Open MPI 5 may pass an unfinished line to the wrong stream.
@@ -104,7 +101,15 @@ fn endings(site: &Site, nodes: usize) {
     orderly("global_exit 7", 7, None);
     orderly("exit 3", 3, Some("PE 2 exited with status 3"));
     orderly("mistake 0", 1, Some("PE 2: shmem_long_p at "));
-    orderly("crash 0", 139, Some("PE 2 crashed with SIGSEGV"));
+    // The crashed PE races with its own helper thread and with the launcher. Hydra's jobs are quick.
+    let crashes = if site.launcher == Launcher::Hydra {
+        8
+    } else {
+        1
+    };
+    for _ in 0..crashes {
+        orderly("crash 0", 139, Some("PE 2 crashed with SIGSEGV"));
+    }
 
     end("unheeded 7").assert_failure();
 

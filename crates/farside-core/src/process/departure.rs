@@ -12,7 +12,7 @@ use crate::lifecycle::locked;
 use crate::{fork, link};
 use farside_bootstrap::Launcher;
 use farside_sys::board::{Cause, Ending, Phase, Seat};
-use farside_sys::{process, threads};
+use farside_sys::{limits, process, threads};
 use std::ffi::{c_int, c_void};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
@@ -27,6 +27,8 @@ const GRACE: Duration = Duration::from_secs(2);
 const NEWS_DELAY: Duration = Duration::from_millis(500);
 /// A signal for the whole job reaches its PEs one by one, and none should blame another for it.
 const SIGNAL_SKEW: Duration = Duration::from_millis(200);
+/// The time for the others to be gone before a crashed PE dies of its signal.
+const HEAD_START: Duration = Duration::from_millis(300);
 
 /// Whether this PE must see to it that the job ends.
 static IS_RESPONSIBLE: AtomicBool = AtomicBool::new(false);
@@ -58,6 +60,17 @@ pub(super) fn abort(process: &Process, launcher: &Launcher, status: u8) {
     end_job(process, process.pe, status, None);
     announce(process);
     depart(process, launcher, status);
+}
+
+/// Likewise after a crash. A death by the signal is worth a race with the launcher only for its core.
+pub(super) fn abort_for_crash(process: &Process, launcher: &Launcher, status: u8) {
+    abort(process, launcher, status);
+    if launcher.may_trip_on_signals() {
+        if !limits::may_dump_core() {
+            process::exit_now(status);
+        }
+        linger(HEAD_START, || false);
+    }
 }
 
 /// Parts from the launcher, on the way out of the process. Only the first call does anything.
