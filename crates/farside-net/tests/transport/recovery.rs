@@ -168,8 +168,10 @@ fn an_interrupted_message_arrives_whole_though_its_buffer_is_reused() {
         for (round, len) in [32_700, LONG].repeat(4).into_iter().enumerate() {
             let mut bytes = pattern(round, len);
             let mut send = || {
-                // SAFETY: The buffer is free on return.
-                let sent = unsafe { a.net.send(1, 0, 0, &bytes[..], &GiveUp) };
+                // Giving up on room for the message would send nothing at all.
+                // SAFETY: The buffer is free once the send is finished.
+                let sending = unsafe { a.net.start_send(1, 0, 0, &bytes[..], &a) };
+                let sent = sending.unwrap().finish(&GiveUp);
                 assert!(matches!(sent, Ok(()) | Err(Error::Interrupted)));
                 bytes.fill(0);
                 a.net.quiet(&a).unwrap();
