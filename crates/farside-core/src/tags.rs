@@ -43,12 +43,6 @@ static ENGINE: Mutex<Option<Engine>> = Mutex::new(None);
 static DOORS: OnceLock<(&[Door], &Door)> = OnceLock::new();
 static FINALIZATIONS: AtomicU32 = AtomicU32::new(0);
 
-fn bed_at(door: &'static Door) -> &'static Bed {
-    const _: () = assert!(size_of::<Bed>() == size_of::<[AtomicU32; 2]>());
-    // SAFETY: a bed is two atomic words, and these have no other use.
-    unsafe { &*door.bed.as_ptr().cast() }
-}
-
 fn doors() -> (&'static [Door], &'static Door) {
     *DOORS.get().expect("initialization has mapped them")
 }
@@ -89,7 +83,7 @@ impl<L: FnMut(&mut Engine) -> Result<bool>, B: Fn() -> Blocker> Condition for Aw
 
     fn bed(&self) -> Option<&'static Bed> {
         let is_near = |pe| self.runtime.space.is_neighbour(pe);
-        (link::current().is_none() || self.pe.is_some_and(is_near)).then(|| bed_at(doors().1))
+        (link::current().is_none() || self.pe.is_some_and(is_near)).then(|| &doors().1.bed)
     }
 
     fn comes_by_network(&self) -> bool {
@@ -162,6 +156,6 @@ impl Runtime {
 }
 
 fn wake_program() {
-    bed_at(doors().1).wake_sleepers();
+    doors().1.bed.wake_sleepers();
     link::current().inspect(|link| link.network.wake());
 }

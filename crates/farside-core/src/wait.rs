@@ -4,12 +4,12 @@
 use crate::active::{self, Post};
 use crate::error::{Error, Result};
 use crate::link::{self, Link};
-pub(crate) use crate::lockfree::bed::Bed;
 use crate::recovery::{self, Outset, Sleeper};
 use crate::settings::WaitStyle;
 use crate::stall::{REVIEW_INTERVAL, Stalls, Suspect};
 use crate::{ending, process::Process};
 use farside_net::Activity;
+pub(crate) use farside_sys::bed::Bed;
 use farside_sys::futex;
 use std::fmt;
 use std::sync::atomic::Ordering::Acquire;

@@ -18,8 +18,10 @@ mod thread {
 #[allow(dead_code, reason = "the models use a part of each file")]
 #[path = "../.."]
 mod shipped {
-    #[path = "farside-core/src/lockfree/bed.rs"]
+    #[path = "farside-sys/src/bed.rs"]
     pub mod bed;
+    #[path = "farside-sys/src/bell.rs"]
+    pub mod bell;
     #[path = "farside-sys/src/board.rs"]
     pub mod board;
     #[path = "farside-core/src/lockfree/chain.rs"]

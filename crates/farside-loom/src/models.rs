@@ -2,6 +2,7 @@
 
 use crate::futex;
 use crate::shipped::bed::Bed;
+use crate::shipped::bell::Bell;
 use crate::shipped::board::{Cause, Ending, Header, Phase, Seat};
 use crate::shipped::chain::{Chain, Entry};
 use crate::shipped::handles::Table;
@@ -49,6 +50,25 @@ pub fn a_bed_loses_no_wake_up() {
             }
         },
     );
+}
+
+/// The first ringer may stall until the sleeper has seen its ring and lain down again.
+pub fn a_bell_loses_no_ring() {
+    futex::boot();
+    let shared = zeroed::<(Bell, [AtomicBool; 2])>();
+    together(3, shared, |(bell, news), rank| {
+        if let Some(news) = news.get(rank as usize) {
+            news.store(true, Relaxed);
+            return bell.ring();
+        }
+        loop {
+            let rings = bell.rings();
+            if news.iter().all(|news| news.load(Relaxed)) {
+                return;
+            }
+            bell.sleep(rings, Duration::MAX);
+        }
+    });
 }
 
 pub fn a_ticket_lock_excludes_and_orders() {

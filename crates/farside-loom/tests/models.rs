@@ -46,6 +46,7 @@ fn assert_fails(name: &str, model: fn()) {
 models!(
     rounds_carry_payloads_and_reuse_slots,
     a_bed_loses_no_wake_up,
+    a_bell_loses_no_ring,
     a_ticket_lock_excludes_and_orders,
     a_chain_gives_each_key_one_entry,
     a_handle_shows_a_whole_object_or_none,

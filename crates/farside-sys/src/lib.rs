@@ -1,6 +1,8 @@
 //! What Farside needs from Linux.
 
 pub mod address;
+pub mod bed;
+pub mod bell;
 pub mod biased;
 pub mod board;
 pub mod callers;

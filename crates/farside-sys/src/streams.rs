@@ -1,13 +1,14 @@
 //! The parts of a node's file that carry tagged messages between its PEs, and that keep local
 //! checkpoints. A writer that dies at any instruction leaves them whole, for its replacement.
 
+use crate::bed::Bed;
+use crate::bell::Bell;
 use crate::job::{MAX_PES_PER_NODE, Node};
 use crate::mapping::{Mapping, page_size};
-use crate::{futex, pages};
+use crate::pages;
 use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, fence};
-use std::time::Duration;
 
 // These lie above all of `layout`.
 const DOORS: u64 = 1 << 61;
@@ -24,34 +25,16 @@ const WRAP: u64 = u64::MAX;
 /// Where a PE is told of its neighbours' frames.
 #[repr(C, align(128))]
 pub struct Door {
-    /// Room for a futex on which the program's threads sleep.
-    pub bed: [AtomicU32; 2],
-    rings: AtomicU32,
-    is_asleep: AtomicBool,
+    /// Where the program's threads sleep.
+    pub bed: Bed,
+    /// Wakes the thread that serves the PE's messages.
+    pub bell: Bell,
     /// Changes when a seat joins `callers`, who have rings to this one.
     pub introductions: AtomicU32,
     callers: [AtomicU64; MAX_PES_PER_NODE as usize / 64],
 }
 
 impl Door {
-    /// Wakes the thread that serves the PE's messages.
-    pub fn ring(&self) {
-        self.rings.fetch_add(1, SeqCst);
-        if self.is_asleep.swap(false, SeqCst) {
-            futex::wake_all(&self.rings);
-        }
-    }
-
-    /// Read this before looking for work, and pass it to [`sleep`](Self::sleep).
-    pub fn rings(&self) -> u32 {
-        self.rings.load(SeqCst)
-    }
-
-    pub fn sleep(&self, rings: u32, limit: Duration) {
-        self.is_asleep.store(true, SeqCst);
-        futex::sleep(&self.rings, rings, limit);
-    }
-
     pub fn introduce(&self, seat: u32) {
         self.callers[seat as usize / 64].fetch_or(1 << (seat % 64), SeqCst);
         self.introductions.fetch_add(1, SeqCst);

@@ -28,7 +28,7 @@ static IS_STALLED: AtomicBool = AtomicBool::new(false);
 
 fn ring() {
     if let Some((_, door)) = DOORS.get() {
-        door.ring();
+        door.bell.ring();
     }
 }
 

@@ -5,7 +5,7 @@ use super::frame::Frame;
 use super::prologue::Prologue;
 use super::rounds::Counts;
 use super::wire::{Source, Wire, patience_for};
-use super::{bed_at, doors, is_logging, loans, server};
+use super::{doors, is_logging, loans, server};
 use crate::error::{Error, Result};
 use crate::recovery;
 use crate::runtime::Runtime;
@@ -135,7 +135,7 @@ impl Engine {
         let has_written = self.flush()?;
         if has_read {
             // It may have been for another thread.
-            bed_at(doors().1).wake();
+            doors().1.bed.wake();
         }
         Ok(has_read || has_written)
     }
@@ -180,7 +180,7 @@ impl Engine {
     #[inline]
     pub fn dispatch(&mut self) -> Result<()> {
         if self.flush()? {
-            bed_at(doors().1).wake();
+            doors().1.bed.wake();
         }
         self.hand_over();
         Ok(())
@@ -190,7 +190,7 @@ impl Engine {
     #[inline]
     pub fn hand_over(&self) {
         if !self.exchange.is_flushed() {
-            doors().1.ring();
+            doors().1.bell.ring();
         }
     }
 
@@ -200,7 +200,7 @@ impl Engine {
             return Ok(());
         }
         if pe == self.runtime.process.pe {
-            bed_at(doors().1).wake();
+            doors().1.bed.wake();
         }
         let patience = patience_for(data.len());
         // Otherwise a stream that has once fallen behind would be copied for good.

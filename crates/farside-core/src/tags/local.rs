@@ -158,7 +158,7 @@ impl Runtime {
                 Notice::Commit(era) => self.with_engine(|engine| welcome(engine, &era))?,
                 Notice::Quiesced { .. } => IS_DISMISSED.store(true, Release),
             }
-            super::doors().1.ring();
+            super::doors().1.bell.ring();
             wake_program();
         }
     }

@@ -27,7 +27,7 @@ static MOVES: AtomicU32 = AtomicU32::new(0);
 /// For the search for deadlocks: how often the thread has moved data, or `None` while it has work.
 pub(crate) fn service(process: &Process) -> Option<u32> {
     let door = DOORS.get().filter(|_| process.pes > 1);
-    let is_idle = door.is_none_or(|(_, door)| door.rings() == ANSWERED.load(SeqCst));
+    let is_idle = door.is_none_or(|(_, door)| door.bell.rings() == ANSWERED.load(SeqCst));
     is_idle.then(|| MOVES.load(SeqCst))
 }
 
@@ -69,7 +69,7 @@ impl Runtime {
     fn serve_tags(&'static self) -> Result<std::convert::Infallible> {
         let (_, door) = doors();
         loop {
-            let (rings, mut limit) = (door.rings(), Duration::from_secs(3600));
+            let (rings, mut limit) = (door.bell.rings(), Duration::from_secs(3600));
             if rings != 0 || arrivals::has_any() {
                 let (has_moved, is_flushed) = self.with_engine(|engine| {
                     Ok((engine.progress(None)?, engine.exchange.is_flushed()))
@@ -83,7 +83,7 @@ impl Runtime {
             }
             ANSWERED.store(rings, SeqCst);
             // SAFETY: the thread keeps nothing of the era outside the engine's lock.
-            unsafe { remains::while_resting(|| door.sleep(rings, limit)) };
+            unsafe { remains::while_resting(|| door.bell.sleep(rings, limit)) };
         }
     }
 }

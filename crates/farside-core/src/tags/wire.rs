@@ -4,10 +4,10 @@
 //! ends, so that none outlasts either.
 
 use super::arrivals::{self, HANDLER};
+use super::doors;
 use super::frame::{Frame, HEAD_BYTES, Head};
 use super::loans::Loan;
 use super::short::ShortHead;
-use super::{bed_at, doors};
 use crate::error::{Error, Result};
 use crate::link::{self, Impatient};
 use crate::runtime::Runtime;
@@ -121,7 +121,7 @@ impl Wire {
                 room[head.len()..].copy_from_slice(data);
                 room[..head.len()].copy_from_slice(head);
             });
-        bed_at(&doors().0[seat as usize]).wake();
+        doors().0[seat as usize].bed.wake();
         Some(is_sent)
     }
 
@@ -159,7 +159,7 @@ impl Wire {
             Some(seat) if is_stuck || head.is_urgent => {
                 let ring = self.writers[seat as usize].as_ref().filter(|_| is_stuck);
                 ring.inspect(|ring| ring.await_room());
-                doors().0[seat as usize].ring();
+                doors().0[seat as usize].bell.ring();
             }
             None if is_stuck => arrivals::await_activity(),
             _ => {}
@@ -223,7 +223,7 @@ impl Wire {
             data.map(|data| buffer.copy_from_slice(data)).is_some()
         });
         if is_taken && ring.must_wake_writer() {
-            doors().0[*seat as usize].ring();
+            doors().0[*seat as usize].bell.ring();
         }
         is_taken
     }
@@ -242,7 +242,7 @@ impl Wire {
             room[..len].copy_from_slice(&start[..len]);
         });
         has_room.then(|| {
-            bed_at(&doors().0[seat as usize]).wake();
+            doors().0[seat as usize].bed.wake();
             bytes
         })
     }
@@ -372,7 +372,7 @@ impl Wire {
             }
             has_moved |= frames > 0;
             if frames > 0 && ring.must_wake_writer() {
-                doors().0[*seat as usize].ring();
+                doors().0[*seat as usize].bell.ring();
             }
             if outcome? {
                 return Ok(true);

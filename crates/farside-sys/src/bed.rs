@@ -1,11 +1,12 @@
 //! Where PEs sleep until a peer has news.
 
-use farside_sys::futex;
+use crate::futex;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::time::Duration;
 
 /// A futex in shared memory, which costs a waker one load while nobody sleeps.
+#[derive(Default)]
 #[repr(C)]
 pub struct Bed {
     alarm: AtomicU32,
