@@ -114,14 +114,19 @@ impl Link {
     pub fn complete(
         &self,
         waiter: &Waiter,
-        body: impl Fn(&Network, &dyn Wait) -> farside_net::Result<()>,
+        body: impl FnOnce(&Network, &dyn Wait) -> farside_net::Result<()> + Copy,
     ) -> Result<()> {
         loop {
-            match self.call(waiter, &body) {
+            match self.call(waiter, body) {
                 Err(error) if error.is_death() && self.is_current() => {}
                 outcome => return outcome,
             }
         }
+    }
+
+    #[inline(never)]
+    pub fn quiet(&self, waiter: &Waiter) -> Result<()> {
+        self.complete(waiter, Network::quiet)
     }
 
     fn is_current(&self) -> bool {
@@ -229,6 +234,7 @@ impl Condition for Answer<'_> {
 }
 
 impl Wait for Lent<'_> {
+    #[inline(always)]
     fn wait(
         &self,
         pe: usize,

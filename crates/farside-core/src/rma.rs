@@ -433,6 +433,6 @@ impl Runtime {
     #[inline(always)]
     pub(crate) fn quiet_network(&self) -> Result<()> {
         fence(Release);
-        link::current().map_or(Ok(()), |link| link.complete(&self.waiter, Network::quiet))
+        link::current().map_or(Ok(()), |link| link.quiet(&self.waiter))
     }
 }

@@ -27,6 +27,7 @@ impl Network {
     }
 
     /// Like [`atomic`](Self::atomic), but waits for the old value, which it zero-extends.
+    #[inline(always)]
     pub fn fetch_atomic(
         &self,
         pe: usize,
@@ -92,6 +93,7 @@ impl Network {
     /// it directly: they add 2³² to draw a ticket, and 1 to the low half alone to release it.
     ///
     /// If the wait is interrupted, the ticket is released as soon as it is served.
+    #[inline(always)]
     pub fn acquire(&self, pe: usize, at: Address, wait: &dyn Wait) -> Result<()> {
         self.watch(
             pe,
@@ -151,6 +153,7 @@ impl Network {
         })
     }
 
+    #[inline(always)]
     fn watch(
         &self,
         pe: usize,

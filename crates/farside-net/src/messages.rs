@@ -241,6 +241,7 @@ impl Network {
 
     /// Waits for the next message with this source, channel and tag, and takes it. Once the
     /// message has begun to land, the wait is no longer interrupted.
+    #[inline(always)]
     pub fn receive(
         &self,
         source: usize,
@@ -248,10 +249,22 @@ impl Network {
         tag: u64,
         wait: &dyn Wait,
     ) -> Result<Vec<u8>> {
-        let (len, token, key) = match self.take_letter(source, channel, tag, usize::MAX, wait)? {
-            Letter::Whole(bytes) => return Ok(bytes),
-            Letter::Offered { len, token, key } => (len, token, key),
-        };
+        match self.take_letter(source, channel, tag, usize::MAX, wait)? {
+            Letter::Whole(bytes) => Ok(bytes),
+            Letter::Offered { len, token, key } => {
+                self.receive_offer(source, len, token, key, wait)
+            }
+        }
+    }
+
+    fn receive_offer(
+        &self,
+        source: usize,
+        len: usize,
+        token: u32,
+        key: Option<Key>,
+        wait: &dyn Wait,
+    ) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         if let Err(error) = bytes.try_reserve_exact(len) {
             self.end_offer(source, token, wait)?;
@@ -310,6 +323,7 @@ impl Network {
             .collect()
     }
 
+    #[inline(always)]
     fn take_letter(
         &self,
         source: usize,

@@ -415,6 +415,10 @@ impl Network {
     }
 
     /// Waits until `ready` gives something or `pe` fails. `ready` runs under the lock.
+    ///
+    /// This and the calls around it are inlined: system calls spoil the processor's record of
+    /// returns, so each frame that spans a wait adds a mispredicted one to the round trip.
+    #[inline(always)]
     pub(crate) fn wait_for<T>(
         &self,
         pe: usize,

@@ -109,6 +109,7 @@ impl Network {
     }
 
     /// Sends a request at once, and waits for its answer of `N` bytes.
+    #[inline(always)]
     pub(crate) fn ask<const N: usize>(
         &self,
         pe: usize,
@@ -131,6 +132,7 @@ impl Network {
         Ok(answer)
     }
 
+    #[inline(always)]
     pub(crate) fn reach(&self, pe: usize, mark: Mark, wait: &dyn Wait) -> Result<()> {
         self.wait_for(pe, wait, |engine| {
             engine.has_reached(pe, mark).then_some(())
@@ -138,6 +140,7 @@ impl Network {
     }
 
     /// Like [`reach`](Self::reach), but an abandoned peer has nothing left to complete.
+    #[inline(always)]
     pub(crate) fn settle(&self, pe: usize, mark: Mark, wait: &dyn Wait) -> Result<()> {
         match self.reach(pe, mark, wait) {
             Err(Error::Peer {

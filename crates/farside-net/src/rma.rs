@@ -94,6 +94,7 @@ impl Network {
     ///
     /// # Safety
     /// `target` is writable. See also [errors](crate#errors).
+    #[inline(always)]
     pub unsafe fn get(
         &self,
         pe: usize,
@@ -160,6 +161,7 @@ impl Network {
 
     /// Completes every put, get and atomic that any thread has started. Messages and active
     /// messages are not waited for.
+    #[inline(always)]
     pub fn quiet(&self, wait: &dyn Wait) -> Result<()> {
         let mut engine = self.lock();
         match *engine.unsettled_peers() {

@@ -147,7 +147,7 @@ impl Runtime {
 
     /// # Safety
     /// `dest` must be valid for `bytes` until the get is complete.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) unsafe fn get_afar(
         &self,
         dest: *mut u8,
@@ -158,10 +158,35 @@ impl Runtime {
     ) -> Result<()> {
         let dest = slice_from_raw_parts_mut(dest, bytes);
         // SAFETY: passed on from the caller.
-        self.read_afar((place, bytes), pe, |network, at, wait| unsafe {
+        unsafe {
             match completion {
-                Completion::OnReturn => network.get(pe as usize, at, dest, wait),
-                Completion::ByQuiet => network.get_nbi(pe as usize, at, dest, wait),
+                Completion::OnReturn => self.get_now_afar(dest, place, pe),
+                Completion::ByQuiet => self.get_later_afar(dest, place, pe),
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn get_now_afar(&self, dest: *mut [u8], place: Place, pe: u32) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        self.read_afar((place, dest.len()), pe, |network, at, wait| unsafe {
+            network.get(pe as usize, at, dest, wait)
+        })
+    }
+
+    #[inline(never)]
+    unsafe fn get_later_afar(&self, dest: *mut [u8], place: Place, pe: u32) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        self.read_afar((place, dest.len()), pe, |network, at, wait| unsafe {
+            match dest.len() {
+                // A constant length needs fewer checks.
+                8 => network.get_nbi(
+                    pe as usize,
+                    at,
+                    slice_from_raw_parts_mut(dest.cast(), 8),
+                    wait,
+                ),
+                _ => network.get_nbi(pe as usize, at, dest, wait),
             }
         })
     }

@@ -201,8 +201,8 @@ pub(crate) struct Engine {
 
     /// By channel, source, tag and order of arrival.
     pub letters: BTreeMap<(u64, usize, u64, u64), Letter>,
-    pub offers: HashMap<u32, Offer>,
-    pub watching: HashMap<u32, Watching>,
+    pub offers: BTreeMap<u32, Offer>,
+    pub watching: BTreeMap<u32, Watching>,
     pub tickets: tickets::Tickets,
     /// Requests that no caller waits to send, and their destinations.
     deferred: Vec<(usize, Request)>,
@@ -273,8 +273,8 @@ impl Engine {
             completions: Vec::new(),
             early_bytes: 0,
             letters: BTreeMap::new(),
-            offers: HashMap::new(),
-            watching: HashMap::new(),
+            offers: BTreeMap::new(),
+            watching: BTreeMap::new(),
             parked: Vec::new(),
             handlers: Vec::new(),
             handler_reply: Vec::new(),

@@ -27,6 +27,7 @@ pub(super) struct Courier<'a> {
 
 impl Spanning<'_> {
     /// Runs `step`, and then waits until all that it sent is reusable.
+    #[inline(always)]
     pub(super) fn with_courier<T>(
         &self,
         tag: u64,
@@ -92,6 +93,7 @@ impl Courier<'_> {
         unsafe { self.post(pe, self.tag | CARGO, start, len) }
     }
 
+    #[inline(always)]
     unsafe fn post(
         &mut self,
         pe: u32,
@@ -103,13 +105,15 @@ impl Courier<'_> {
         for piece in cut(len, network.eager_messages()) {
             let piece = slice_from_raw_parts(start.wrapping_add(piece.start), piece.len());
             // SAFETY: passed on from the caller.
-            let sending = unsafe {
+            let mut sending = unsafe {
                 match tag & CARGO {
                     0 => network.start_send(pe, self.channel, tag, piece, self.wait),
                     _ => network.hold_send(pe, self.channel, tag, piece, self.wait),
                 }
-            };
-            self.sendings.push(sending?);
+            }?;
+            if !sending.is_finished() {
+                self.sendings.push(sending);
+            }
         }
         Ok(())
     }
@@ -123,17 +127,21 @@ impl Courier<'_> {
         self.sendings.clear();
     }
 
+    #[inline(always)]
     pub fn receive(&self, pe: u32) -> farside_net::Result<Vec<u8>> {
         let (network, (full, _)) = (self.network, self.network.eager_messages());
-        let next = || network.receive(pe as usize, self.channel, self.tag, self.wait);
-        let mut message = next()?;
-        let mut last = message.len();
-        while last == full {
-            let piece = next()?;
-            message.extend_from_slice(&piece);
-            last = piece.len();
+        let mut message = Vec::new();
+        loop {
+            let piece = network.receive(pe as usize, self.channel, self.tag, self.wait)?;
+            let is_last = piece.len() != full;
+            match message.is_empty() {
+                true => message = piece,
+                false => message.extend_from_slice(&piece),
+            }
+            if is_last {
+                return Ok(message);
+            }
         }
-        Ok(message)
     }
 
     /// Receives a message whose length is known.
