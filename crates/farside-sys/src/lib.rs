@@ -33,4 +33,5 @@ pub mod strided;
 mod succession;
 pub mod symbols;
 pub mod threads;
+mod vaults;
 pub mod word;

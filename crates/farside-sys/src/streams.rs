@@ -1,23 +1,21 @@
-//! The parts of a node's file that carry tagged messages between its PEs, and that keep local
-//! checkpoints. A writer that dies at any instruction leaves them whole, for its replacement.
+//! The parts of a node's file that carry tagged messages between its PEs. A writer that dies at any
+//! instruction leaves them whole, for its replacement.
 
 use crate::bed::Bed;
 use crate::bell::Bell;
+use crate::cpu::LINE;
 use crate::job::{MAX_PES_PER_NODE, Node};
 use crate::mapping::{Mapping, page_size};
-use crate::pages;
 use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, fence};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 // These lie above all of `layout`.
 const DOORS: u64 = 1 << 61;
 const RINGS: u64 = DOORS + (1 << 30);
 const RING_SPAN: u64 = 1 << 20;
-const VAULTS: u64 = DOORS + (1 << 45);
-const VAULT_SPAN: u64 = 1 << 38;
+pub(crate) const END: u64 = DOORS + (1 << 45);
 
-const LINE: usize = 64;
 const WORD: usize = 8;
 /// In place of a length: the next frame is at the start.
 const WRAP: u64 = u64::MAX;
@@ -212,49 +210,6 @@ impl Node {
         }
         Ok(ring)
     }
-
-    /// The vault's first word: the length of its contents, and in the low bit their half.
-    fn vault(&self, pe: u32) -> io::Result<(u64, u64)> {
-        let (start, mut word) = (VAULTS + u64::from(pe) * VAULT_SPAN, [0; WORD]);
-        rustix::io::pread(self.memory(), &mut word, start)?;
-        Ok((start, u64::from_ne_bytes(word)))
-    }
-
-    /// Replaces this node's copy of the local checkpoint of `pe` by `parts`, wholly or not at all.
-    pub fn deposit(&self, pe: u32, parts: &[&[u8]]) -> io::Result<()> {
-        let (start, old) = self.vault(pe)?;
-        let len: u64 = parts.iter().map(|part| part.len() as u64).sum();
-        if len > VAULT_SPAN / 4 {
-            return Err(io::Error::other("it is larger than 64 GiB"));
-        }
-        let word = len << 1 | !old & 1;
-        let mut at = half(start, word);
-        for mut part in parts.iter().copied() {
-            while !part.is_empty() {
-                let written = rustix::io::pwrite(self.memory(), part, at)?;
-                (part, at) = (&part[written..], at + written as u64);
-            }
-        }
-        fence(SeqCst);
-        rustix::io::pwrite(self.memory(), &word.to_ne_bytes(), start)?;
-        let end = half(start, word) + VAULT_SPAN / 4;
-        pages::discard(self.memory(), at.next_multiple_of(page_size() as u64)..end)
-    }
-
-    /// This node's copy of the local checkpoint of `pe`, which is empty if there is none.
-    pub fn deposited(&self, pe: u32) -> io::Result<Vec<u8>> {
-        let (start, word) = self.vault(pe)?;
-        let (mut bytes, mut done) = (vec![0; (word >> 1) as usize], 0);
-        while done < bytes.len() {
-            let at = half(start, word) + done as u64;
-            done += rustix::io::pread(self.memory(), &mut bytes[done..], at)?;
-        }
-        Ok(bytes)
-    }
-}
-
-fn half(vault: u64, word: u64) -> u64 {
-    vault + (1 + (word & 1)) * (VAULT_SPAN / 4)
 }
 
 #[cfg(test)]
