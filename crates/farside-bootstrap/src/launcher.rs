@@ -27,13 +27,14 @@ pub(crate) trait Client: Send + Sync {
     fn get(&self, key: &str, rank: u32) -> Result<Vec<u8>>;
     fn abort(&self, status: u8);
     fn leave(&self, also_for_mpi: bool);
+    /// See [`Launcher::may_trip_on_signals`].
+    fn may_trip_on_signals(&self) -> bool;
     /// What a child of `fork` must close, or the launcher would miss this process's death.
     fn descriptor(&self) -> Option<BorrowedFd<'_>>;
 }
 
 pub struct Launcher {
     client: Box<dyn Client>,
-    is_pmi: bool,
     rank: u32,
     size: u32,
     rounds: Mutex<Rounds>,
@@ -62,7 +63,6 @@ impl Launcher {
         }
         Ok(Self {
             client,
-            is_pmi: matches!(protocol, Protocol::Pmi { .. }),
             rank,
             size,
             rounds: Mutex::default(),
@@ -121,7 +121,7 @@ impl Launcher {
     /// When a signal ends a process, Hydra kills the rest at once. If one of them was just leaving,
     /// Hydra then fails itself, and the job's status is lost.
     pub fn may_trip_on_signals(&self) -> bool {
-        self.is_pmi
+        self.client.may_trip_on_signals()
     }
 
     /// What a child of `fork` must close.

@@ -164,6 +164,10 @@ impl Client for Pmi {
         self.shared.remove_users(Shared::FARSIDE | mpi);
     }
 
+    fn may_trip_on_signals(&self) -> bool {
+        true
+    }
+
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         Some(self.shared.connection.as_fd())
     }

@@ -265,6 +265,10 @@ impl Client for Pmix {
         });
     }
 
+    fn may_trip_on_signals(&self) -> bool {
+        false
+    }
+
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         None
     }

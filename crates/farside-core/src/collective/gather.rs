@@ -112,18 +112,12 @@ impl Runtime {
                 kind == Kind::Fcollect,
             );
         }
+        let (from, sent) = match bytes <= capacity {
+            true => (source as *const u8, bytes),
+            false => ((&raw const buffers).cast(), size_of::<Buffers>()),
+        };
         // SAFETY: `source` is checked, and the payload has room for either content.
-        let fill = |payload: *mut u8| unsafe {
-            match bytes <= capacity {
-                true => copy::bytes(payload, source as *const u8, bytes),
-                false => payload.cast::<Buffers>().write(buffers),
-            }
-        };
-        let sent = if bytes <= capacity {
-            bytes
-        } else {
-            size_of::<Buffers>()
-        };
+        let fill = |payload| unsafe { copy::bytes(payload, from, sent) };
         let echo = &mut Echo::new();
         // SAFETY: even the smallest payload holds the buffers.
         let meeting = unsafe {
