@@ -94,13 +94,18 @@ fn survive(options: Options, disturb: fn(&[Pe])) {
         is_over.store(true, SeqCst);
     });
     assert!(pes.iter().all(|pe| pe.net.failure().is_none()));
-    assert!(pes.iter().any(|pe| pe.net.counters().repeated > 0));
+    assert!(has_repeated(&pes));
+}
+
+fn has_repeated(pes: &[Pe]) -> bool {
+    pes.iter().any(|pe| pe.net.counters().repeated > 0)
 }
 
 /// `FARSIDE_TEST_CYCLES` makes it longer.
 fn reset_often(pes: &[Pe]) {
     let cycles = std::env::var("FARSIDE_TEST_CYCLES").map_or(4, |text| text.parse().unwrap());
-    for cycle in 0..cycles {
+    // A reset that finds nothing on its way loses nothing, so a few more may be needed.
+    for cycle in (0..cycles + 20).take_while(|&cycle| cycle < cycles || !has_repeated(pes)) {
         let before = pes[0].word(0).load(SeqCst);
         crate::faults::eventually(|| pes[0].word(0).load(SeqCst) > before + 51);
         std::thread::sleep(Duration::from_micros(cycle * 1300 % 9000));
