@@ -21,10 +21,10 @@
 
 #include "limit.h"
 
-enum { BATCHES = 5, ROUNDS = 2000, SMALL = 8, LARGE = 4096 };
+enum { BATCHES = 5, ROUNDS = 2000, SMALL = 8, LARGE = 4096, BULK = 8 << 20, BULK_ROUNDS = 16 };
 
 static int me, connection, poller;
-static char outgoing[LARGE], incoming[LARGE];
+static char outgoing[BULK], incoming[BULK];
 
 #define MUST(call) must((call) >= 0, #call)
 static void must(int worked, const char *call) {
@@ -124,11 +124,11 @@ static int by_value(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double round_trip(size_t bytes) {
+static double round_trip(size_t bytes, int rounds) {
     double times[BATCHES];
     for (int batch = 0; batch < BATCHES; batch++) {
         double start = now();
-        for (int i = 0; i < ROUNDS; i++)
+        for (int i = 0; i < rounds; i++)
             if (me == 0) {
                 send_bytes(bytes);
                 receive_bytes(SMALL);
@@ -136,7 +136,7 @@ static double round_trip(size_t bytes) {
                 receive_bytes(bytes);
                 send_bytes(SMALL);
             }
-        times[batch] = (now() - start) / ROUNDS;
+        times[batch] = (now() - start) / rounds;
     }
     qsort(times, BATCHES, sizeof *times, by_value);
     return times[BATCHES / 2];
@@ -152,9 +152,13 @@ int main(int argc, char **argv) {
     (is_bare ? open_sockets : open_libfabric)();
     send_bytes = is_bare ? send_on_socket : send_on_libfabric;
     receive_bytes = is_bare ? receive_on_socket : receive_on_libfabric;
-    double small = round_trip(SMALL), large = round_trip(LARGE);
+    /* Pages that were never written would all be one. */
+    memset(outgoing, 1, BULK);
+    double small = round_trip(SMALL, ROUNDS), large = round_trip(LARGE, ROUNDS);
+    double bulk = round_trip(BULK, BULK_ROUNDS);
     if (me == 1) return recv(connection, incoming, 1, 0) < 0;
     printf("put8_quiet %.0f\nget8 %.0f\nfetch_add %.0f\nput_4k %.0f\n", small, small, small, large);
+    printf("put_8m %.0f\nget_8m %.0f\n", bulk, bulk);
     close(connection);
     wait(NULL);
     return 0;
