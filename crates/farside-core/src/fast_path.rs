@@ -7,9 +7,11 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 const VERSION: usize = 1;
-/// The bit of an address that chooses between the table's first two regions.
-const REGION_BIT: u32 = 45;
-const SPARE_REGION: usize = 2;
+const GLOBALS_REGIONS: [usize; 2] = [0, 2];
+
+/// Where every PE asks for its own heap, so that pointers into it normally agree between PEs. It is
+/// aligned to any heap's size, clear of the sanitizers' shadow memory, and has `FARSIDE_REGION_BIT`.
+pub(crate) const HEAP_ADDRESS: usize = 1 << 45;
 
 /// The Rust API's inline code reads the public fields, and only this module writes them.
 #[repr(C)]
@@ -31,10 +33,7 @@ const _: () = assert!(
 );
 
 impl FastPath {
-    #[inline(always)]
-    pub fn region_at(address: usize) -> usize {
-        address >> REGION_BIT & 1
-    }
+    pub const HEAP_REGION: usize = 1;
 }
 
 type Intercepted = Box<dyn Fn() -> bool + Send + Sync>;
@@ -44,13 +43,6 @@ static TABLE: OnceLock<(&'static FastPath, Intercepted)> = OnceLock::new();
 pub(crate) fn register(table: &'static FastPath, intercepted: Intercepted) {
     table.version.store(VERSION, Relaxed);
     let _ = TABLE.set((table, intercepted));
-}
-
-/// Where every PE asks for its own heap, so that pointers into it normally agree between PEs. It is
-/// in the other region from the globals, aligned to any heap's size, and clear of the sanitizers'
-/// shadow memory.
-pub(crate) fn heap_address(globals: usize) -> usize {
-    1 << (REGION_BIT as usize + FastPath::region_at(globals))
 }
 
 /// Fills the table. Whatever finds no room in it is still reached through the library.
@@ -84,20 +76,14 @@ pub(crate) fn open(space: &Space, roll: &Members) {
         table.size[region].store(size, Relaxed);
     };
     enter(
-        FastPath::region_at(space.heap().start),
+        FastPath::HEAP_REGION,
         Place {
             region: Region::Heap,
             offset: 0,
         },
         space.allocated_pages().len(),
     );
-    for segment in space.globals() {
-        let usual = FastPath::region_at(segment.start);
-        let region = if [0, segment.start].contains(&table.start[usual].load(Relaxed)) {
-            usual
-        } else {
-            SPARE_REGION
-        };
+    for (segment, region) in space.globals().iter().zip(GLOBALS_REGIONS) {
         enter(
             region,
             Place {
@@ -114,9 +100,9 @@ pub(crate) fn open(space: &Space, roll: &Members) {
     crate::gasnet::open_table(roll);
 }
 
-pub(crate) fn set_heap_size(start: usize, size: usize) {
+pub(crate) fn set_heap_size(size: usize) {
     if let Some((table, _)) = TABLE.get() {
-        table.size[FastPath::region_at(start)].store(size, Relaxed);
+        table.size[FastPath::HEAP_REGION].store(size, Relaxed);
     }
 }
 

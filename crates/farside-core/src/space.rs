@@ -68,7 +68,7 @@ impl Space {
             .collect();
         let first_global = globals.first().map_or(0, |segment| segment.start);
 
-        let hint = fast_path::heap_address(first_global);
+        let hint = fast_path::HEAP_ADDRESS;
         let heap = Mapping::shared_aligned(file, heap_offset, heap_span, hint, budget.alignment())
             .map_err(Error::system("map the symmetric heap"))?;
 
@@ -195,7 +195,7 @@ impl Space {
 
     pub fn set_heap_top(&self, top: usize) {
         self.heap_top.store(top, Relaxed);
-        fast_path::set_heap_size(self.heap.start(), top);
+        fast_path::set_heap_size(top);
     }
 
     /// Gives whole pages of the heap back to the system. They read as zeros afterwards.

@@ -21,10 +21,10 @@ extern "C" fn load() {
 #[used]
 static CONSTRUCTOR: extern "C" fn() = load;
 
-/// Where `pe`'s copy of the object at `address` is mapped, unless the library must be called.
+/// Where `pe`'s copy of the heap's object at `address` is mapped, unless the library must be called.
 #[inline(always)]
 pub(crate) fn reach(address: usize, pe: usize) -> Option<*mut u8> {
-    let region = FastPath::region_at(address);
+    let region = FastPath::HEAP_REGION;
     if pe >= TABLE.pes.load(Acquire) {
         return None;
     }

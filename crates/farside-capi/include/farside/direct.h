@@ -38,16 +38,21 @@ FARSIDE_HELPER int farside_within(const struct farside_fast_path *farside_path,
            (farside_bytes == 1 || FARSIDE_LIKELY(*farside_offset + farside_bytes <= farside_size));
 }
 
-/* Finds the region that holds an object and its offset there, if one does. */
+/* Finds the views of the region that holds an object and its offset there, if one does. The heap
+ * comes first, and alone takes no jump. */
 FARSIDE_HELPER int farside_locate(const struct farside_fast_path *farside_path,
                                   const volatile void *farside_object, size_t farside_bytes,
-                                  uintptr_t *farside_region, uintptr_t *farside_offset) {
-    *farside_region = FARSIDE_NUMBER(farside_object) >> FARSIDE_REGION_BIT & 1;
-    if (FARSIDE_LIKELY(farside_within(farside_path, *farside_region, farside_object, farside_bytes,
-                                      farside_offset)))
-        return 1;
-    *farside_region = 2;
-    return farside_within(farside_path, 2, farside_object, farside_bytes, farside_offset);
+                                  char *const **farside_views, uintptr_t *farside_offset) {
+    if (FARSIDE_LIKELY(
+            farside_within(farside_path, 1, farside_object, farside_bytes, farside_offset)))
+        *farside_views = farside_path->farside_views[1];
+    else if (farside_within(farside_path, 0, farside_object, farside_bytes, farside_offset))
+        *farside_views = farside_path->farside_views[0];
+    else if (farside_within(farside_path, 2, farside_object, farside_bytes, farside_offset))
+        *farside_views = farside_path->farside_views[2];
+    else
+        return 0;
+    return 1;
 }
 
 FARSIDE_HELPER int farside_numbers_like_world(shmem_ctx_t farside_ctx) {
@@ -59,14 +64,15 @@ FARSIDE_HELPER int farside_reach(shmem_ctx_t farside_ctx, const void *farside_ob
                                  size_t farside_bytes, int farside_pe, void **farside_target) {
     const struct farside_fast_path *const farside_path = farside_table();
     const uintptr_t farside_index = FARSIDE_CAST(uint32_t, farside_pe);
-    uintptr_t farside_region, farside_offset;
+    uintptr_t farside_offset;
+    char *const *farside_views;
     char *farside_view;
     if (FARSIDE_UNLIKELY(!farside_numbers_like_world(farside_ctx) ||
                          farside_index >= farside_path->farside_pes) ||
-        !farside_locate(farside_path, farside_object, farside_bytes, &farside_region,
+        !farside_locate(farside_path, farside_object, farside_bytes, &farside_views,
                         &farside_offset))
         return 0;
-    farside_view = farside_path->farside_views[farside_region][farside_index];
+    farside_view = farside_views[farside_index];
     if (FARSIDE_UNLIKELY(!farside_view))
         return 0;
     *farside_target = farside_view + farside_offset;
@@ -207,10 +213,11 @@ FARSIDE_HELPER int farside_reach_small(shmem_ctx_t farside_ctx, const void *fars
 
 FARSIDE_HELPER int farside_may_poll(const void *farside_variable, size_t farside_bytes) {
     const struct farside_fast_path *const farside_path = farside_table();
-    uintptr_t farside_region, farside_offset;
+    uintptr_t farside_offset;
+    char *const *farside_views;
     return FARSIDE_LIKELY(farside_path->farside_pes &&
                           FARSIDE_NUMBER(farside_variable) % farside_bytes == 0) &&
-           farside_locate(farside_path, farside_variable, 1, &farside_region, &farside_offset);
+           farside_locate(farside_path, farside_variable, 1, &farside_views, &farside_offset);
 }
 
 FARSIDE_HELPER int farside_holds(int farside_comparison, int farside_less, int farside_equal) {

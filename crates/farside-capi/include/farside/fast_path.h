@@ -10,9 +10,9 @@
 extern "C" {
 #endif
 
-/* Symmetric memory has up to three regions. This bit of an address chooses between the first two,
- * which are normally the heap and the globals, so that neither costs a branch. The third is for
- * the second segment of globals that -mcmodel=medium makes. */
+/* Symmetric memory has up to three regions: the globals, the heap, and the second segment of globals
+ * that -mcmodel=medium makes. The heap's addresses normally have this bit set, which compiled
+ * programs may use to guess an object's region. */
 #define FARSIDE_REGION_BIT 45
 
 /* Copy relocation fixes this structure's size in every program, so it can only grow into its
