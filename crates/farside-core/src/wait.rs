@@ -193,8 +193,9 @@ impl Waiter {
 
     #[inline(always)]
     pub fn wait(&self, condition: &mut impl Condition) -> Result<()> {
+        let outset = Outset::now();
         if let Some(post) = active::current() {
-            return self.wait_serving(post, condition);
+            return self.wait_serving(post, condition, outset);
         }
         let spins = if link::current().is_some() {
             0
@@ -207,23 +208,28 @@ impl Waiter {
             }
             std::hint::spin_loop();
         }
-        self.wait_long(condition)
+        self.wait_long(condition, outset)
     }
 
     /// The start of a wait on a PE that has handlers for active messages.
     #[inline(never)]
-    fn wait_serving(&self, post: &Post, condition: &mut impl Condition) -> Result<()> {
+    fn wait_serving(
+        &self,
+        post: &Post,
+        condition: &mut impl Condition,
+        outset: Outset,
+    ) -> Result<()> {
         post.check_wait(condition)?;
         if link::current().is_none() && post.spin(self.pace.spins, condition)? {
             return Ok(());
         }
-        self.wait_long(condition)
+        self.wait_long(condition, outset)
     }
 
     #[inline(never)]
-    pub fn wait_long(&self, condition: &mut dyn Condition) -> Result<()> {
+    pub fn wait_long(&self, condition: &mut dyn Condition, outset: Outset) -> Result<()> {
         let (link, mut suspect) = (link::current(), Suspicion::default());
-        let (outset, mut waiting_since) = (Outset::now(), None);
+        let mut waiting_since = None;
         loop {
             let Some(start) = self.stay_awake(link, condition, outset)? else {
                 return Ok(());

@@ -8,6 +8,7 @@
 #include <semaphore.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 static int repairs;
 static long repaired, synchronizer[SHMEM_BARRIER_SYNC_SIZE];
@@ -77,6 +78,7 @@ static void stays_level(void) {
 
 static pthread_t thread;
 static _Atomic int thread_id;
+static _Atomic double busy_before_call = -1;
 static sem_t has_stopped, may_go_on;
 
 static void stop(int signal) {
@@ -85,8 +87,16 @@ static void stop(int signal) {
     sem_wait(&may_go_on);
 }
 
+static double busy_seconds(pthread_t of) {
+    clockid_t clock;
+    struct timespec time;
+    CHECK(pthread_getcpuclockid(of, &clock) == 0 && clock_gettime(clock, &time) == 0);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
 static void *wait_in_vain(void *unused) {
     thread_id = (int)syscall(SYS_gettid);
+    busy_before_call = busy_seconds(pthread_self());
     CHECK(shmem_team_sync(lonely) != 0);
     return unused;
 }
@@ -101,6 +111,10 @@ static int thread_is_asleep(void) {
     return is_asleep;
 }
 
+static int thread_is_spinning(void) {
+    return busy_before_call >= 0 && busy_seconds(thread) > busy_before_call + 0.002;
+}
+
 static void release_thread(void) {
     if (shmem_my_pe() != 0) return;
     sem_post(&may_go_on);
@@ -112,7 +126,7 @@ static void stall_thread(void) {
     sem_init(&has_stopped, 0, 0), sem_init(&may_go_on, 0, 0);
     signal(SIGUSR1, stop);
     CHECK(pthread_create(&thread, NULL, wait_in_vain, NULL) == 0);
-    while (!thread_is_asleep()) usleep(1000);
+    while (!thread_is_asleep() && !thread_is_spinning()) usleep(200);
     pthread_kill(thread, SIGUSR1);
     sem_wait(&has_stopped);
 }

@@ -42,7 +42,9 @@ fn a_stopped_thread_keeps_its_team_until_it_ends() {
 }
 
 #[test]
-fn a_thread_that_sleeps_through_the_repairs_of_a_run_still_leaves_its_call() {
-    let outcome = job("stops_a_thread_in_a_run", 2).run();
-    assert_eq!(outcome.assert_success().sorted_lines().len(), 4);
+fn a_thread_that_misses_the_repairs_of_a_run_still_leaves_its_call() {
+    for style in ["sleep", "spin"] {
+        let job = job("stops_a_thread_in_a_run", 2).env("FARSIDE_WAIT", style);
+        assert_eq!(job.run().assert_success().sorted_lines().len(), 4);
+    }
 }

@@ -197,6 +197,7 @@ impl Drop for Sleeper {
 pub(crate) struct Outset(u32);
 
 impl Outset {
+    #[inline(always)]
     pub fn now() -> Self {
         Self(MENDS.load(Relaxed))
     }

@@ -349,7 +349,7 @@ impl Runtime {
                 return Ok(queue);
             }
             drop(queue);
-            workers::make_way(|| self.waiter.wait_long(&mut ticket))?;
+            workers::make_way(|| self.waiter.wait_long(&mut ticket, recovery::Outset::now()))?;
         }
     }
 
