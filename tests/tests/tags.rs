@@ -154,14 +154,29 @@ fn campaign(layout: &[&str], kills: u64) {
         let example = Build::new(root().join(format!("examples/{name}.c"))).compile();
         let calm = example.job(5).args(&arguments[..2]).run();
         let digest = calm.assert_success().stdout.lines().next().unwrap();
-        let (mut survived, mut nodes) = (0, 0);
+        let (mut survived, mut nodes, mut late) = (0, 0, 0);
         while survived < setting("FARSIDE_CAMPAIGN_KILLS", kills) {
             let kills = schedule(&mut below, 250_000, !layout.is_empty());
             let job = example.job(5).flag(LOCAL).flags(layout).flags(kills);
             let outcome = job.args(arguments).run();
-            outcome.assert_success().assert_stdout_contains(digest);
             let mut digests = outcome.stdout.lines().filter(|it| it.starts_with("digest"));
             outcome.assert(digests.all(|line| line == digest), digest);
+            // If the launcher stalls, its kills may come once the work is done, or never.
+            let is_late = match outcome.status.code() {
+                Some(0) => !outcome
+                    .assert_stdout_contains(digest)
+                    .stderr
+                    .contains("was killed"),
+                _ => outcome
+                    .stderr
+                    .contains("PEs have already finalized or exited"),
+            };
+            if is_late {
+                late += 1;
+                outcome.assert(late <= 2, "the kills to come in time");
+                continue;
+            }
+            outcome.assert_success().assert_stdout_contains(digest);
             outcome.assert_stderr_contains("recovered in");
             survived += outcome.stderr.matches("was killed").count() as u64;
             nodes += outcome.stderr.matches("killing node").count();

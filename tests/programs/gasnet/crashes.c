@@ -63,7 +63,8 @@ static void body(void *unused) {
 static void survive(int (*repair)(void)) {
     const gasnet_node_t victim = nodes - 1;
     gasnetx_register_loss_callback(on_loss, (void *)&lost);
-    barrier();
+    /* The crash could break a plain barrier for a node that is slow to leave it. */
+    CHECK(shmemx_ft_barrier_all() == 0);
     if (me == victim)
         flood_until_killed();
     /* These fill the victim's buffers once it has stopped emptying them. */

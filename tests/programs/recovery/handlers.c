@@ -194,7 +194,7 @@ static void handler_finalizes(void) { calls_in_the_handler(shmem_finalize); }
 static void agrees(void) {
     const int me = start(reporting);
     static long history[2];
-    shmem_barrier_all();
+    CHECK(shmemx_ft_barrier_all() == 0);
     if (me < 2) ualarm(20000 + 300 * me, 0);
     for (int dead = 0; dead < 2;) {
         dead = shmemx_ft_barrier_all();
@@ -207,7 +207,7 @@ static void agrees(void) {
 
 static void dies_in_finalize(void) {
     const int me = start(reporting);
-    shmem_barrier_all();
+    CHECK(shmemx_ft_barrier_all() == 0);
     if (me == 2) ualarm(20000, 0);
     if (me == 3) await_error();
 }

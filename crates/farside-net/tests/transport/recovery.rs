@@ -144,14 +144,15 @@ fn a_readmitted_pe_starts_afresh() {
         new.net
             .atomic(0, heap(0), Eight, Atomic::Add(1), &new)
             .unwrap();
-        eventually(|| a.net.counters().rejected == 1);
+        eventually(|| a.net.counters().rejected >= 1);
         for pe in [&a, &c] {
             pe.net.readmit(1, new.net.card()).unwrap();
         }
+        let rejected = a.net.counters().rejected;
         old.net
             .atomic(0, heap(0), Eight, Atomic::Add(100), &old)
             .unwrap();
-        eventually(|| a.net.counters().rejected > 1);
+        eventually(|| a.net.counters().rejected > rejected);
         assert_eq!(
             [count(&new, 0), count(&a, 1), count(&c, 1)],
             [Ok(1), Ok(0), Ok(1)]
@@ -201,23 +202,23 @@ fn an_interrupted_message_arrives_whole_though_its_buffer_is_reused() {
 fn an_interrupted_transfer_is_over_on_return() {
     let [a, b] = connected(&loopback());
     let mut bytes = vec![1; LONG];
+    // If this thread stalls, a transfer may be complete before its wait can give up.
+    let was_interrupted = |outcome: Result<()>| {
+        assert!(matches!(outcome, Ok(()) | Err(Error::Interrupted)));
+        assert_eq!(a.net.counters().pending, 0);
+        outcome.is_err()
+    };
+    // This fetches the key, so that the others start their transfers with no wait.
     a.put(1, heap(0), &bytes).unwrap();
     // SAFETY: The buffer is free on return.
-    unsafe {
-        assert_eq!(
-            a.net.get(1, heap(LONG), &mut bytes[..], &GiveUp),
-            Err(Error::Interrupted)
-        );
-        assert_eq!(a.net.counters().pending, 0);
-        assert_eq!(
-            a.net.put(1, heap(0), &bytes[..], &GiveUp),
-            Err(Error::Interrupted)
-        );
-    }
-    assert_eq!(
-        (a.net.counters().pending, b.word(LONG - 8).load(SeqCst)),
-        (0, 0)
-    );
+    eventually(|| was_interrupted(unsafe { a.net.get(1, heap(LONG), &mut bytes[..], &GiveUp) }));
+    eventually(|| {
+        b.word(LONG - 8).store(1, SeqCst);
+        // SAFETY: As above.
+        let outcome = unsafe { a.net.put(1, heap(0), &bytes[..], &GiveUp) };
+        assert_eq!(b.word(LONG - 8).load(SeqCst), 0);
+        was_interrupted(outcome)
+    });
 }
 
 #[test]
