@@ -43,6 +43,7 @@ pub(crate) struct Header {
 /// One member's handle on a team's shared slots.
 pub(crate) struct Mailbox {
     block: Block,
+    era: u32,
     members: Members,
     size: u32,
     rank: u32,
@@ -59,6 +60,7 @@ impl Mailbox {
         let size = members.size();
         Self {
             block,
+            era: recovery::current_era(),
             members,
             size,
             rank,
@@ -339,6 +341,10 @@ impl Condition for Round<'_> {
 
     fn bed(&self) -> Option<&'static Bed> {
         Some(self.mailbox.bed(self.number))
+    }
+
+    fn is_deserted(&self) -> bool {
+        self.mailbox.era != recovery::current_era()
     }
 }
 

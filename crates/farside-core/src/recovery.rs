@@ -124,3 +124,8 @@ impl Runtime {
         Error::argument("crash recovery needs oshrun, and another launcher started this job")
     }
 }
+
+/// For what has no way to the runtime.
+pub(crate) fn current_era() -> u32 {
+    crate::lifecycle::created().map_or(0, |runtime| runtime.era())
+}

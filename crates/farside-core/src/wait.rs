@@ -38,6 +38,11 @@ pub(crate) trait Condition {
         None
     }
 
+    /// Whether it is in memory that a repair has left behind, where nobody will meet it.
+    fn is_deserted(&self) -> bool {
+        false
+    }
+
     /// Whether only news from the network can meet the condition.
     fn comes_by_network(&self) -> bool {
         false
@@ -323,6 +328,9 @@ impl Waiter {
             }
             if ending::has_begun() {
                 return Err(Error::Ending.into());
+            }
+            if condition.is_deserted() {
+                return Err(Error::Crashed.into());
             }
             if let Some((pe, status)) =
                 exited.filter(|&gone| exited_peer(self.process, condition) == Some(gone))

@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -156,11 +157,39 @@ static void stops_a_thread_in_a_run(void) {
     CHECK(shmemx_run_resilient(die_then_join, NULL) == 0);
 }
 
+static long *guarded;
+
+static void stop_at_fault(int signal) {
+    mprotect(guarded, (size_t)getpagesize(), PROT_READ | PROT_WRITE);
+    stop(signal);
+}
+
+static void *reduce_in_vain(void *unused) {
+    static long total;
+    CHECK(shmem_long_sum_reduce(lonely, &total, guarded, 1) != 0);
+    return unused;
+}
+
+/* The thread stops as it reads its source: it has its team, and has yet to begin its wait. */
+static void stops_a_thread_before_its_wait(void) {
+    static char room[2 << 16];
+    if (shmem_my_pe() == 0) {
+        guarded = (long *)(room + -(uintptr_t)room % (1 << 16));
+        sem_init(&has_stopped, 0, 0), sem_init(&may_go_on, 0, 0);
+        signal(SIGSEGV, stop_at_fault);
+        CHECK(mprotect(guarded, (size_t)getpagesize(), PROT_NONE) == 0);
+        CHECK(pthread_create(&thread, NULL, reduce_in_vain, NULL) == 0);
+        sem_wait(&has_stopped);
+    }
+    CHECK(shmemx_run_resilient(die_then_join, NULL) == 0);
+}
+
 int main(int argc, char **argv) {
     static const struct scenario scenarios[] = {
         {"stays_level", stays_level},
         {"stops_a_thread", stops_a_thread},
         {"stops_a_thread_in_a_run", stops_a_thread_in_a_run},
+        {"stops_a_thread_before_its_wait", stops_a_thread_before_its_wait},
     };
     int provided;
     shmem_ctx_t context;

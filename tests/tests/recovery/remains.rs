@@ -48,3 +48,9 @@ fn a_thread_that_misses_the_repairs_of_a_run_still_leaves_its_call() {
         assert_eq!(job.run().assert_success().sorted_lines().len(), 4);
     }
 }
+
+#[test]
+fn a_thread_that_comes_late_to_a_team_of_a_past_era_leaves_its_call() {
+    let outcome = job("stops_a_thread_before_its_wait", 2).run();
+    assert_eq!(outcome.assert_success().sorted_lines().len(), 4);
+}
