@@ -194,11 +194,15 @@ fn on_crash(crash: &Crash) {
         seat.fatal_signal.store(crash.signal, Release);
         seat.testify(&sentence());
         process::flush_for_exit();
-    } else if claim_ending(process, Cause::Crash, 128 + crash.signal) {
+        return;
+    }
+    let status = 128 + crash.signal;
+    if claim_ending(process, Cause::Crash, status) {
         explain(process, &sentence());
         process::flush_for_exit();
-        process.abort_launcher_for_crash(128 + crash.signal);
+        process.abort_launcher(status);
     } else {
         process::flush_for_exit();
     }
+    process.leave_launcher_after_crash(posted_status().unwrap_or(status));
 }

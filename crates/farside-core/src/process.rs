@@ -110,10 +110,11 @@ impl Process {
         }
     }
 
-    /// Likewise from a fatal signal's handler. It returns if the signal is to take its course.
-    pub fn abort_launcher_for_crash(&self, status: u8) {
+    /// Parts from a foreign launcher in a fatal signal's handler, once the job is ending. It returns
+    /// if the signal is to take its course.
+    pub fn leave_launcher_after_crash(&self, status: u8) {
         if let Some(launcher) = launcher() {
-            departure::abort_for_crash(self, launcher, status);
+            departure::depart_after_crash(self, launcher, status);
         }
     }
 

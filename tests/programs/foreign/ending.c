@@ -17,8 +17,9 @@ int main(int argc, char **argv)
     CHECK(argc == 3);
     const char *how = argv[1];
     int status = atoi(argv[2]);
-    /* Under Hydra, the status of a crash depends on this limit. */
-    CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0);
+    /* Under Hydra, the status of a crash depends on this limit. No core fits in two bytes. */
+    const rlim_t core = strcmp(how, "dump") == 0 ? 2 : 0;
+    CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){core, core}) == 0);
     shmem_init();
     find_neighbours();
     if (strcmp(how, "unheeded") == 0 && me == 0)
@@ -34,13 +35,15 @@ int main(int argc, char **argv)
         return status;
     if (strcmp(how, "deadlock") == 0)
         shmem_long_wait_until(&never, SHMEM_CMP_NE, 0);
+    volatile long *volatile nowhere = NULL;
+    if (strcmp(how, "all_crash") == 0)
+        *nowhere = 1;
     if (me == npes - 1) {
-        volatile long *volatile nowhere = NULL;
         if (strcmp(how, "global_exit") == 0 || strcmp(how, "unheeded") == 0)
             shmem_global_exit(status);
         if (strcmp(how, "mistake") == 0)
             shmem_long_p(&never, 1, npes);
-        if (strcmp(how, "crash") == 0)
+        if (strcmp(how, "crash") == 0 || strcmp(how, "dump") == 0)
             *nowhere = 1;
         if (strcmp(how, "killed") == 0)
             raise(SIGKILL);

@@ -110,6 +110,16 @@ fn endings(site: &Site, nodes: usize) {
     for _ in 0..crashes {
         orderly("crash 0", 139, Some("PE 2 crashed with SIGSEGV"));
     }
+    // On several nodes, each may have a crash of its own to report.
+    end("all_crash 0")
+        .assert_status(139)
+        .assert_stderr_contains("crashed with SIGSEGV");
+    if site.launcher == Launcher::Hydra {
+        let dumped = end("dump 0");
+        dumped.assert_stderr_count("farside: PE 2 crashed with SIGSEGV", 1);
+        let status = dumped.status.code();
+        dumped.assert(matches!(status, Some(11 | 255)), "a death by the signal");
+    }
 
     end("unheeded 7").assert_failure();
 

@@ -62,9 +62,9 @@ pub(super) fn abort(process: &Process, launcher: &Launcher, status: u8) {
     depart(process, launcher, status);
 }
 
-/// Likewise after a crash. A death by the signal is worth a race with the launcher only for its core.
-pub(super) fn abort_for_crash(process: &Process, launcher: &Launcher, status: u8) {
-    abort(process, launcher, status);
+/// A death by the signal is worth a race with the launcher only for its core.
+pub(super) fn depart_after_crash(process: &Process, launcher: &Launcher, status: u8) {
+    depart(process, launcher, status);
     if launcher.may_trip_on_signals() {
         if !limits::may_dump_core() {
             process::exit_now(status);
