@@ -10,8 +10,8 @@ const VERSION: usize = 1;
 const GLOBALS_REGIONS: [usize; 2] = [0, 2];
 
 /// Where every PE asks for its own heap, so that pointers into it normally agree between PEs. It is
-/// aligned to any heap's size, clear of the sanitizers' shadow memory, and has `FARSIDE_REGION_BIT`.
-pub(crate) const HEAP_ADDRESS: usize = 1 << 45;
+/// clear of AddressSanitizer's shadow on x86-64 and aarch64, and has `FARSIDE_REGION_BIT`.
+pub(crate) const HEAP_ADDRESS: usize = 3 << 44;
 
 /// The Rust API's inline code reads the public fields, and only this module writes them.
 #[repr(C)]

@@ -166,6 +166,8 @@ impl Runtime {
         }
     }
 
+    /// # Safety
+    /// As for [`get_afar`](Self::get_afar).
     #[inline(never)]
     unsafe fn get_now_afar(&self, dest: *mut [u8], place: Place, pe: u32) -> Result<()> {
         // SAFETY: passed on from the caller.
@@ -174,6 +176,8 @@ impl Runtime {
         })
     }
 
+    /// # Safety
+    /// As for [`get_afar`](Self::get_afar).
     #[inline(never)]
     unsafe fn get_later_afar(&self, dest: *mut [u8], place: Place, pe: u32) -> Result<()> {
         // SAFETY: passed on from the caller.
