@@ -159,14 +159,12 @@ fn campaign(layout: &[&str], kills: u64) {
             let kills = schedule(&mut below, 250_000, !layout.is_empty());
             let job = example.job(5).flag(LOCAL).flags(layout).flags(kills);
             let outcome = job.args(arguments).run();
+            outcome.assert_stdout_contains(digest);
             let mut digests = outcome.stdout.lines().filter(|it| it.starts_with("digest"));
             outcome.assert(digests.all(|line| line == digest), digest);
             // If the launcher stalls, its kills may come once the work is done, or never.
             let is_late = match outcome.status.code() {
-                Some(0) => !outcome
-                    .assert_stdout_contains(digest)
-                    .stderr
-                    .contains("was killed"),
+                Some(0) => !outcome.stderr.contains("was killed"),
                 _ => outcome
                     .stderr
                     .contains("PEs have already finalized or exited"),
@@ -176,8 +174,9 @@ fn campaign(layout: &[&str], kills: u64) {
                 outcome.assert(late <= 2, "the kills to come in time");
                 continue;
             }
-            outcome.assert_success().assert_stdout_contains(digest);
-            outcome.assert_stderr_contains("recovered in");
+            outcome
+                .assert_success()
+                .assert_stderr_contains("recovered in");
             survived += outcome.stderr.matches("was killed").count() as u64;
             nodes += outcome.stderr.matches("killing node").count();
         }
