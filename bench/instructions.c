@@ -13,6 +13,7 @@ static long lock, arrivals, word, source[WORDS], sum;
 #define OPERATIONS(X)                                                                              \
     X(put, shmem_long_p(dest, 1, pe))                                                              \
     X(get, word = shmem_long_g(dest, pe))                                                          \
+    X(get_static, word = shmem_long_g(source, pe))                                                 \
     X(add, shmem_long_atomic_add(dest, 1, pe))                                                     \
     X(fetch_add, word = shmem_long_atomic_fetch_add(dest, 1, pe))                                  \
     X(put_64, shmem_long_put(dest, source, WORDS, pe))                                             \
