@@ -3,8 +3,8 @@
  *
  *   cc -O2 network_limit.c -o network_limit -lfabric && ./network_limit sockets|libfabric
  *
- * Either way both sides spin. libfabric gets the least that the task needs: one posted receive, and
- * no descriptor to sleep on. */
+ * Either way both sides spin until a message begins, and a socket blocks for the rest of a long one.
+ * libfabric gets the least that the task needs: one posted receive, and no descriptor to sleep on. */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <errno.h>
