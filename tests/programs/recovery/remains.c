@@ -67,10 +67,13 @@ static void stays_level(void) {
     for (int i = 0; i < 4 * 3; i++) least[i / 3][i % 3] = LONG_MAX;
     while (repaired < repairs) {
         long *floors = least[repaired * 4 / repairs];
-        repair_after(NULL);
+        /* A neighbour that ran ahead would commit pages. Two rounds touch all of the barrier's own. */
+        shmem_barrier_all(), shmem_barrier_all();
         const long values[3] = {allocated(), shared_mappings(), shared_bytes()};
+        shmem_barrier_all();
         for (int i = 0; i < 3; i++)
             if (values[i] < floors[i]) floors[i] = values[i];
+        repair_after(NULL);
     }
     if (shmem_my_pe() == 0)
         printf("grew by %ld bytes, %ld mappings and %ld shared bytes\n", least[3][0] - least[1][0],

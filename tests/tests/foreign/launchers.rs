@@ -100,10 +100,16 @@ impl Site {
     #[track_caller]
     pub fn run(&self, job: Job) -> Outcome {
         let mut outcome = self.network.node(1).run(job);
-        // Open MPI warns whenever it loses a harmless race with the ssh that it starts.
+        // Open MPI warns whenever it loses a harmless race with the ssh that it starts, and Slurm
+        // tells when a job must wait for the last one to be cleared away.
+        let remarks = [
+            "Warning: setpgid(",
+            " queued and waiting for resources",
+            " has been allocated resources",
+        ];
         let lines = outcome.stderr.split_inclusive('\n');
         outcome.stderr = lines
-            .filter(|line| !line.contains("Warning: setpgid("))
+            .filter(|line| !remarks.iter().any(|remark| line.contains(remark)))
             .collect();
         outcome
     }
