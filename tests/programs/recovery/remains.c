@@ -2,7 +2,6 @@
 #define _GNU_SOURCE
 #include "common.h"
 
-#include <limits.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -61,23 +60,33 @@ static long shared_bytes(void) {
     return 0;
 }
 
-/* A leak raises the least value of the last quarter above that of the second. */
+static int by_value(const void *a, const void *b) {
+    return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);
+}
+
+/* A leak raises the last quarter's median above the second's. Single samples stray either way. */
+static long growth(long *samples) {
+    const int quarter = repairs / 4, middle = (quarter - 1) / 2;
+    long *const second = samples + quarter, *const last = samples + 3 * quarter;
+    qsort(second, (size_t)quarter, sizeof *samples, by_value);
+    qsort(last, (size_t)quarter, sizeof *samples, by_value);
+    return last[middle] - second[middle];
+}
+
 static void stays_level(void) {
-    long least[4][3];
-    for (int i = 0; i < 4 * 3; i++) least[i / 3][i % 3] = LONG_MAX;
+    long bytes[repairs], mappings[repairs], shared[repairs];
     while (repaired < repairs) {
-        long *floors = least[repaired * 4 / repairs];
         /* A neighbour that ran ahead would commit pages. Two rounds touch all of the barrier's own. */
         shmem_barrier_all(), shmem_barrier_all();
-        const long values[3] = {allocated(), shared_mappings(), shared_bytes()};
+        bytes[repaired] = allocated();
+        mappings[repaired] = shared_mappings();
+        shared[repaired] = shared_bytes();
         shmem_barrier_all();
-        for (int i = 0; i < 3; i++)
-            if (values[i] < floors[i]) floors[i] = values[i];
         repair_after(NULL);
     }
     if (shmem_my_pe() == 0)
-        printf("grew by %ld bytes, %ld mappings and %ld shared bytes\n", least[3][0] - least[1][0],
-               least[3][1] - least[1][1], least[3][2] - least[1][2]);
+        printf("grew by %ld bytes, %ld mappings and %ld shared bytes\n", growth(bytes),
+               growth(mappings), growth(shared));
 }
 
 static pthread_t thread;

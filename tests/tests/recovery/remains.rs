@@ -10,7 +10,7 @@ fn job(scenario: &str, repairs: u32) -> Job {
         .env("MALLOC_PERTURB_", "165")
 }
 
-/// The allocator's rounding moves the least allocation a little.
+/// The allocator's rounding moves the allocation a little.
 fn assert_level(job: Job) {
     let outcome = job.timeout(120).run();
     let mut lines = outcome.assert_success().stdout.lines();
