@@ -3,8 +3,7 @@
 // The included files have unit tests, which belong to their own crates.
 #![cfg(not(test))]
 
-// The included files find their futexes under these names.
-extern crate self as farside_sys;
+// The network's lock finds its futex under this name.
 extern crate self as rustix;
 
 mod futex;
