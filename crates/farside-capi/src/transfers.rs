@@ -2,14 +2,22 @@
 
 use crate::boundary::Routine;
 use crate::contexts::target;
-
 use farside_core::Completion::{ByQuiet, OnReturn};
-use farside_core::{Elements, Error, Handle, Operation, Signal, Strides};
+use farside_core::{
+    DEFAULT_CONTEXT, Elements, Error, Handle, Operation, Runtime, Signal, Strides, lifecycle,
+};
 use std::ffi::c_int;
 
-/// Defines the blocking or the non-blocking entry point of a contiguous transfer.
+/// Says whether `attempt`, one of the runtime's short ways to another node, did the work.
+#[inline(always)]
+fn is_done_by(context: Handle, attempt: impl FnOnce(&Runtime) -> bool) -> bool {
+    context == DEFAULT_CONTEXT && lifecycle::unobserved().is_some_and(attempt)
+}
+
+/// Defines the blocking or the non-blocking entry point of a contiguous transfer, and its short way
+/// for a word. The rest is a function of its own, so that a word doesn't pay for its frame.
 macro_rules! contiguous {
-    ($name:ident, $run:ident, $method:ident($dest:ty, $source:ty), $completion:expr) => {
+    ($name:ident, $run:ident, $method:ident($dest:ty, $source:ty), $completion:expr $(, $word:ident)?) => {
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $name(
             routine: Routine,
@@ -20,19 +28,75 @@ macro_rules! contiguous {
             width: usize,
             pe: c_int,
         ) {
-            routine.$run(|runtime| {
-                let pe = target(runtime, context, pe)?;
-                // SAFETY: the program vouches for its local buffer.
-                unsafe { runtime.$method(dest, source, Elements { count, width }, pe, $completion) }
-            })
+            #[inline(never)]
+            unsafe extern "C" fn general(
+                routine: Routine,
+                context: Handle,
+                dest: $dest,
+                source: $source,
+                count: usize,
+                width: usize,
+                pe: c_int,
+            ) {
+                routine.$run(|runtime| {
+                    let pe = target(runtime, context, pe)?;
+                    let elements = Elements { count, width };
+                    // SAFETY: the program vouches for its local buffer.
+                    unsafe { runtime.$method(dest, source, elements, pe, $completion) }
+                })
+            }
+            $(
+                #[inline(never)]
+                unsafe extern "C" fn word<const N: usize>(
+                    routine: Routine,
+                    context: Handle,
+                    dest: $dest,
+                    source: $source,
+                    pe: c_int,
+                ) {
+                    // SAFETY: the program vouches for its local buffer.
+                    unsafe {
+                        if !is_done_by(context, |it| it.$word::<N>(dest, source, pe)) {
+                            general(routine, context, dest, source, 1, N, pe);
+                        }
+                    }
+                }
+                match (count, width) {
+                    // SAFETY: passed on from the caller.
+                    (1, 8) => return unsafe { word::<8>(routine, context, dest, source, pe) },
+                    // SAFETY: as above.
+                    (1, 4) => return unsafe { word::<4>(routine, context, dest, source, pe) },
+                    _ => {}
+                }
+            )?
+            // SAFETY: passed on from the caller.
+            unsafe { general(routine, context, dest, source, count, width, pe) }
         }
     };
 }
 
-contiguous!(farside_put, perform, put(usize, *const u8), OnReturn);
-contiguous!(farside_put_nbi, perform, put(usize, *const u8), ByQuiet);
+contiguous!(
+    farside_put,
+    perform,
+    put(usize, *const u8),
+    OnReturn,
+    try_put_word
+);
+contiguous!(
+    farside_put_nbi,
+    perform,
+    put(usize, *const u8),
+    ByQuiet,
+    try_put_word
+);
 contiguous!(farside_get, run, get(*mut u8, usize), OnReturn);
-contiguous!(farside_get_nbi, run, get(*mut u8, usize), ByQuiet);
+contiguous!(
+    farside_get_nbi,
+    run,
+    get(*mut u8, usize),
+    ByQuiet,
+    try_get_word_later
+);
 
 macro_rules! strided {
     ($name:ident, $run:ident, $method:ident($dest:ty, $source:ty)) => {
@@ -105,6 +169,11 @@ pub unsafe extern "C" fn farside_put_signal(
     })
 }
 
+const ADD: u32 = 3;
+const AND: u32 = 4;
+const OR: u32 = 5;
+const XOR: u32 = 6;
+
 /// Decodes `enum farside_atomic`, which the wrappers choose.
 #[inline(always)]
 fn operation(code: u32, value: u64, expected: u64) -> Operation {
@@ -112,9 +181,9 @@ fn operation(code: u32, value: u64, expected: u64) -> Operation {
         0 => Operation::Fetch,
         1 => Operation::Swap(value),
         2 => Operation::CompareSwap { expected, value },
-        3 => Operation::Add(value),
-        4 => Operation::And(value),
-        5 => Operation::Or(value),
+        ADD => Operation::Add(value),
+        AND => Operation::And(value),
+        OR => Operation::Or(value),
         _ => Operation::Xor(value),
     }
 }
@@ -163,6 +232,44 @@ pub unsafe extern "C" fn farside_atomic_fetch_nbi(
 
 #[unsafe(no_mangle)]
 pub extern "C" fn farside_atomic(
+    routine: Routine,
+    context: Handle,
+    code: u32,
+    dest: usize,
+    width: usize,
+    value: u64,
+    pe: c_int,
+) {
+    /// With constants for the operation and the width, packing one takes half the instructions.
+    #[inline(never)]
+    extern "C" fn word<const CODE: u32, const WIDTH: usize>(
+        routine: Routine,
+        context: Handle,
+        dest: usize,
+        value: u64,
+        pe: c_int,
+    ) {
+        let operation = operation(CODE, value, 0);
+        if !is_done_by(context, |it| it.try_atomic(operation, dest, WIDTH, pe)) {
+            general_atomic(routine, context, CODE, dest, WIDTH, value, pe);
+        }
+    }
+    let word = match (code, width) {
+        (ADD, 8) => word::<ADD, 8>,
+        (ADD, 4) => word::<ADD, 4>,
+        (AND, 8) => word::<AND, 8>,
+        (AND, 4) => word::<AND, 4>,
+        (OR, 8) => word::<OR, 8>,
+        (OR, 4) => word::<OR, 4>,
+        (XOR, 8) => word::<XOR, 8>,
+        (XOR, 4) => word::<XOR, 4>,
+        _ => return general_atomic(routine, context, code, dest, width, value, pe),
+    };
+    word(routine, context, dest, value, pe)
+}
+
+#[inline(never)]
+extern "C" fn general_atomic(
     routine: Routine,
     context: Handle,
     code: u32,

@@ -49,11 +49,17 @@ pub fn active() -> Result<&'static Runtime> {
 /// Likewise at the start of a call, of whose origin a tool wants to know.
 #[inline(always)]
 pub fn active_for(origin: impl FnOnce() -> Option<Origin>) -> Result<&'static Runtime> {
-    // SAFETY: the pointer is null or points at `RUNTIME`.
-    match unsafe { ACTIVE.load(Acquire).as_ref() } {
+    match unobserved() {
         Some(runtime) => Ok(runtime),
         None => active_under_tool(origin),
     }
+}
+
+/// The runtime, if it is active and no tool is on.
+#[inline(always)]
+pub fn unobserved() -> Option<&'static Runtime> {
+    // SAFETY: the pointer is null or points at `RUNTIME`.
+    unsafe { ACTIVE.load(Acquire).as_ref() }
 }
 
 #[cold]

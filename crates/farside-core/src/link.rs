@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::process::Process;
-use crate::recovery::{self, Vote};
+use crate::recovery::{self, Outset, Vote};
 use crate::space::{Place, Region};
 use crate::wait::{Blocker, Condition, Waiter};
 use farside_net::{Address, HEAP, Interrupted, Network, Wait};
@@ -15,6 +15,7 @@ use std::sync::{Arc, Mutex};
 mod control;
 mod opening;
 mod transfers;
+mod words;
 
 pub(crate) use control::{Impatient, VOTE};
 pub(crate) use opening::{Opening, open};
@@ -100,6 +101,7 @@ impl Link {
         let lent = Lent {
             waiter,
             blocker,
+            outset: Outset::now(),
             interruption: Cell::new(None),
         };
         body(&self.network, &lent).map_err(|error| {
@@ -210,6 +212,7 @@ impl Link {
 struct Lent<'a> {
     waiter: &'a Waiter,
     blocker: fn(u32) -> Blocker,
+    outset: Outset,
     interruption: Cell<Option<Box<Error>>>,
 }
 
@@ -234,18 +237,24 @@ impl Condition for Answer<'_> {
 }
 
 impl Wait for Lent<'_> {
-    #[inline(always)]
+    /// A call, so that the search for this thread's storage stays behind the request's send.
+    #[inline(never)]
+    fn may_spin(&self) -> bool {
+        self.waiter.has_nothing_else_to_do()
+    }
+
     fn wait(
         &self,
         pe: usize,
         done: &mut dyn FnMut() -> bool,
     ) -> std::result::Result<(), Interrupted> {
+        let mut answer = Answer {
+            done,
+            pe: pe as u32,
+            blocker: self.blocker,
+        };
         self.waiter
-            .wait(&mut Answer {
-                done,
-                pe: pe as u32,
-                blocker: self.blocker,
-            })
+            .wait_since(&mut answer, self.outset)
             .map_err(|error| {
                 self.interruption.set(Some(error));
                 Interrupted

@@ -51,6 +51,14 @@ impl Lock<'_> {
         true
     }
 
+    /// Says whether the network has released the lock, behind this PE's writes to the next holder.
+    #[inline(always)]
+    fn hand_over(&self) -> bool {
+        link::current().is_some_and(|link| {
+            self.counters.is_awaited() && link.network.hand_over(link.address(self.place))
+        })
+    }
+
     fn holder(&self) -> Option<u32> {
         self.runtime.holder_of(self.place, self.team)
     }
@@ -226,6 +234,7 @@ impl Runtime {
         listing.let_go();
         let was_held = match self.home_of(team, place) {
             Home::Here(lock) if !listing.is_certain() && lock.holder().is_some() => false,
+            Home::Here(lock) if lock.hand_over() => self.quiet_network().map(|()| true)?,
             Home::Here(lock) => self.quiet_network().map(|()| lock.release())?,
             Home::Afar(home) => self.clear_lock_afar(place, home)?,
         };

@@ -198,7 +198,20 @@ impl Waiter {
 
     #[inline(always)]
     pub fn wait(&self, condition: &mut impl Condition) -> Result<()> {
-        let outset = Outset::now();
+        self.wait_since(condition, Outset::now())
+    }
+
+    /// Whether a wait for the network can leave this loop's other duties aside for some microseconds.
+    #[inline(always)]
+    pub fn has_nothing_else_to_do(&self) -> bool {
+        !(self.pace.crowded
+            || active::current().is_some()
+            || recovery::is_troubled()
+            || crate::request::defers())
+    }
+
+    #[inline(always)]
+    pub fn wait_since(&self, condition: &mut impl Condition, outset: Outset) -> Result<()> {
         if let Some(post) = active::current() {
             return self.wait_serving(post, condition, outset);
         }

@@ -1,6 +1,7 @@
 //! Atomic operations, and the locks that are built on them.
 
 use crate::engine::{Engine, Fetch, Watching};
+use crate::memory::Memory;
 use crate::request::Urgency;
 use crate::steadfast::Steadfast;
 use crate::{Address, Atomic, Network, Result, Wait, Width};
@@ -24,6 +25,22 @@ impl Network {
             fetch: false,
         };
         self.update(pe, request, Urgency::Soon, wait, allows(at, width, true))
+    }
+
+    /// An [`atomic`](Self::atomic), unless that would have to wait or would fail. Says whether it
+    /// was made.
+    #[inline(always)]
+    pub fn try_atomic(&self, pe: usize, at: Address, width: Width, atomic: Atomic) -> bool {
+        let request = Request::Atomic {
+            at,
+            width,
+            atomic,
+            fetch: false,
+        };
+        let allows = |memory: &Memory| memory.locate_word(at, width, true).is_ok();
+        self.try_request(pe, request, allows, |engine, _| {
+            engine.peers[pe].pack_writes = true;
+        })
     }
 
     /// Like [`atomic`](Self::atomic), but waits for the old value, which it zero-extends.
@@ -122,11 +139,13 @@ impl Network {
     pub fn release(&self, pe: usize, at: Address, wait: &dyn Wait) -> Result<()> {
         let mut engine = self.lock();
         engine.check(pe)?;
-        let mut others = engine.unsettled_peers().to_vec();
+        let unsettled = engine.unsettled_peers();
+        let is_unsettled = unsettled.contains(&pe);
+        let mut others = Vec::from_iter(unsettled.iter().copied().filter(|&other| other != pe));
         let home = &engine.peers[pe];
         let (wrote, fetching) = (home.has_unfinished_writes(), !home.fetches.is_empty());
-        if !fetching && engine.rdma.in_flight() == 0 {
-            others.retain(|&other| other != pe);
+        if is_unsettled && (fetching || engine.rdma.in_flight() > 0) {
+            others.push(pe);
         }
         let follows_writes = wrote && !others.contains(&pe);
         drop(engine);
@@ -136,7 +155,14 @@ impl Network {
             return self.update(pe, request, Urgency::Now, wait, check);
         }
         self.update(pe, request, Urgency::Soon, wait, check)?;
-        self.quiet_pes(&[pe], wait)
+        self.quiet_pe(self.lock(), pe, wait)
+    }
+
+    /// For the holder of a lock at `at` on this PE, before its [`quiet`](Self::quiet). If all that
+    /// is unfinished is packed writes to the next holder, this releases the lock with a grant that
+    /// follows them, which saves that PE a round trip's wait. Says whether it did.
+    pub fn hand_over(&self, at: Address) -> bool {
+        self.lock().hand_over(at).is_some()
     }
 
     #[inline(always)]

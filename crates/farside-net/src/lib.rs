@@ -22,10 +22,11 @@
 //! | For | Use |
 //! |---|---|
 //! | Contiguous bytes | [`put`](Network::put), [`put_nbi`](Network::put_nbi), [`put_signal`](Network::put_signal), [`get`](Network::get), [`get_nbi`](Network::get_nbi) |
+//! | Words, without waiting | [`try_put`](Network::try_put), [`try_get_nbi`](Network::try_get_nbi), [`try_atomic`](Network::try_atomic) |
 //! | Blocks | [`put_strided`](Network::put_strided), [`get_strided`](Network::get_strided), [`get_strided_nbi`](Network::get_strided_nbi) |
 //! | Atomics | [`atomic`](Network::atomic), [`fetch_atomic`](Network::fetch_atomic), [`fetch_atomic_nbi`](Network::fetch_atomic_nbi) |
 //! | Order | [`fence`](Network::fence), [`quiet`](Network::quiet), [`quiet_pes`](Network::quiet_pes), [`milestone`](Network::milestone), [`flush`](Network::flush) |
-//! | Locks | [`acquire`](Network::acquire), [`try_acquire`](Network::try_acquire), [`locks_in_use`](Network::locks_in_use), [`release`](Network::release), [`wait_remote`](Network::wait_remote) |
+//! | Locks | [`acquire`](Network::acquire), [`try_acquire`](Network::try_acquire), [`locks_in_use`](Network::locks_in_use), [`release`](Network::release), [`hand_over`](Network::hand_over), [`wait_remote`](Network::wait_remote) |
 //! | Collectives | [`send`](Network::send), [`start_send`](Network::start_send), [`hold_send`](Network::hold_send), [`receive`](Network::receive), [`receive_into`](Network::receive_into), [`arrived`](Network::arrived) |
 //! | Active messages | [`register`](Network::register), [`send_active`](Network::send_active), [`send_voucher`](Network::send_voucher), [`redeem`](Network::redeem), [`counters`](Network::counters) |
 //! | Dead PEs | [`abandon`](Network::abandon), [`readmit`](Network::readmit) |
@@ -108,6 +109,7 @@ mod rma;
 mod steadfast;
 mod strided;
 mod vouchers;
+mod waiting;
 
 pub use active::{Counters, Delivery};
 pub use config::{Config, Options, Region};
@@ -116,6 +118,7 @@ pub use farside_proto::wire::{Address, Atomic, Width};
 pub use memory::{EVERYTHING, HEAP};
 pub use messages::{Envelope, Sending};
 pub use milestone::Milestone;
-pub use network::{Activity, Network, Wait};
+pub use network::{Activity, Network};
 pub use ofi::{Provider, Survey, survey};
 pub use strided::Strided;
+pub use waiting::Wait;

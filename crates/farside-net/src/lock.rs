@@ -16,9 +16,13 @@ const LOOK_AGAIN: Timespec = Timespec {
     tv_nsec: 200_000,
 };
 
+const CONTEST_MEMORY: u32 = 1024;
+
 pub(crate) struct Lock<T> {
     held: AtomicU32,
     wanted: AtomicBool,
+    /// How many more times [`Guard::is_contested`] will say yes.
+    contest: AtomicU32,
     value: UnsafeCell<T>,
 }
 
@@ -32,6 +36,7 @@ impl<T> Lock<T> {
         Self {
             held: AtomicU32::new(0),
             wanted: AtomicBool::new(false),
+            contest: AtomicU32::new(0),
             value: UnsafeCell::new(value),
         }
     }
@@ -46,6 +51,7 @@ impl<T> Lock<T> {
 
     #[cold]
     fn wait(&self) {
+        self.contest.store(CONTEST_MEMORY, Relaxed);
         loop {
             // It stays set on success, so that the next unlock wakes the next waiter.
             self.wanted.store(true, SeqCst);
@@ -62,6 +68,18 @@ impl<T> Lock<T> {
         self.wanted.store(false, SeqCst);
         // This fails only for an invalid address.
         let _ = futex::wake(&self.held, Flags::PRIVATE, 1);
+    }
+}
+
+impl<T> Guard<'_, T> {
+    /// Whether a thread has had to wait lately, where time is counted in these calls.
+    #[inline(always)]
+    pub fn is_contested(&self) -> bool {
+        let left = self.0.contest.load(Relaxed);
+        if left > 0 {
+            self.0.contest.store(left - 1, Relaxed);
+        }
+        left > 0
     }
 }
 

@@ -1,6 +1,6 @@
 //! Matched messages, on which collectives are built.
 
-use crate::engine::{Engine, Fetch, Letter, Offer, Watching};
+use crate::engine::{Engine, Fetch, Label, Letter, Offer, Watching};
 use crate::memory::copy;
 use crate::ofi::{Access, Direction};
 use crate::request::{Urgency, addresses, chunks, part};
@@ -310,12 +310,9 @@ impl Network {
 
     /// The messages that wait on `channel`, by source, then tag, then order of arrival.
     pub fn arrived(&self, channel: u64) -> Vec<Envelope> {
-        let engine = self.lock();
-        let letters = engine
-            .letters
-            .range((channel, 0, 0, 0)..=(channel, usize::MAX, u64::MAX, u64::MAX));
-        letters
-            .map(|(&(_, source, tag, _), letter)| Envelope {
+        let mut engine = self.lock();
+        (engine.letters.on_channel(channel))
+            .map(|(Label { source, tag, .. }, letter)| Envelope {
                 source,
                 tag,
                 len: letter.len(),
@@ -332,21 +329,19 @@ impl Network {
         room: usize,
         wait: &dyn Wait,
     ) -> Result<Letter> {
-        self.wait_for(source, wait, |engine| {
-            let matching = (channel, source, tag, 0)..=(channel, source, tag, u64::MAX);
-            let (&place, letter) = engine.letters.range(matching).next()?;
-            if letter.len() > room {
-                return Some(Err(Error::TooLong {
-                    len: letter.len(),
-                    room,
-                }));
-            }
-            let letter = engine.letters.remove(&place)?;
-            if let Letter::Whole(bytes) = &letter {
+        let label = Label {
+            channel,
+            source,
+            tag,
+        };
+        let taken = self.wait_for(source, wait, |engine| {
+            let taken = engine.letters.take(label, room);
+            if let Some(Ok(Letter::Whole(bytes))) = &taken {
                 engine.release_letter(source, bytes.len());
             }
-            Some(Ok(letter))
-        })?
+            taken
+        })?;
+        taken.map_err(|len| Error::TooLong { len, room })
     }
 
     pub(crate) unsafe fn fetch_offer(

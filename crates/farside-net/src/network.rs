@@ -5,7 +5,7 @@ use crate::helper::Stamp;
 use crate::lock::{Guard, Lock};
 use crate::memory::Memory;
 use crate::os::{Bell, clock, without_signals};
-use crate::{Cause, Config, Error, Interrupted, Provider, Result, helper};
+use crate::{Config, Error, Provider, Result, Wait, helper};
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -13,12 +13,6 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::thread::JoinHandle;
 use std::time::Duration;
-
-/// The caller's wait loop. See the [crate's documentation](crate#waiting).
-pub trait Wait {
-    /// Returns once `done` has returned true, or gives up. `pe` is the PE waited for.
-    fn wait(&self, pe: usize, done: &mut dyn FnMut() -> bool) -> Result<(), Interrupted>;
-}
 
 /// How much had happened when [`Network::progress`] returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +70,18 @@ impl Shared {
             count(&self.activity);
         }
         let wake_sleepers = news && self.sleepers.load(Relaxed) > 0;
+        if wake_sleepers | engine.helper_parked {
+            self.ring_bells(engine, wake_sleepers);
+        } else {
+            drop(engine);
+        }
+        if news {
+            (self.on_activity)();
+        }
+    }
+
+    #[cold]
+    fn ring_bells(&self, mut engine: Guard<Engine>, wake_sleepers: bool) {
         let wake_helper = engine.helper_parked && engine.needs_ticks();
         engine.helper_parked &= !wake_helper;
         drop(engine);
@@ -85,15 +91,20 @@ impl Shared {
         if wake_helper {
             self.helper_bell.ring();
         }
-        if news {
-            (self.on_activity)();
-        }
     }
 }
 
 pub(crate) struct Locked<'a> {
     engine: ManuallyDrop<Guard<'a, Engine>>,
     shared: &'a Shared,
+}
+
+impl Locked<'_> {
+    /// Whether other threads want the engine too.
+    #[inline(always)]
+    pub fn is_contested(&self) -> bool {
+        self.engine.is_contested()
+    }
 }
 
 impl Deref for Locked<'_> {
@@ -267,6 +278,20 @@ impl Network {
         now
     }
 
+    /// Sends all packs, and polls up to `limit` times. The clock is read first, since the program
+    /// is waiting for the news.
+    #[inline(always)]
+    pub(crate) fn await_news(&self, engine: &mut Engine, limit: u32) {
+        let stamps = [&self.shared.polled, &self.shared.flushed];
+        stamps.iter().for_each(|stamp| stamp.hold());
+        engine.hold_packs |= engine.send_all_requests();
+        let start = clock();
+        engine.poll_until_news(limit);
+        // Serving a peer's RDMA over TCP takes long, and brings no news.
+        let now = if engine.news { start } else { clock() };
+        stamps.iter().for_each(|stamp| stamp.set(now));
+    }
+
     /// Runs `work`, which may spend long in the provider, without the progress thread taking
     /// that for the program's absence. The caller holds the lock.
     pub(crate) fn attending<T>(&self, work: impl FnOnce() -> T) -> T {
@@ -412,48 +437,6 @@ impl Network {
     #[inline(always)]
     pub(crate) fn lock(&self) -> Locked<'_> {
         self.shared.lock()
-    }
-
-    /// Waits until `ready` gives something or `pe` fails. `ready` runs under the lock.
-    ///
-    /// This and the calls around it are inlined: system calls spoil the processor's record of
-    /// returns, so each frame that spans a wait adds a mispredicted one to the round trip.
-    #[inline(always)]
-    pub(crate) fn wait_for<T>(
-        &self,
-        pe: usize,
-        wait: &dyn Wait,
-        mut ready: impl FnMut(&mut Engine) -> Option<T>,
-    ) -> Result<T> {
-        let mut engine = self.lock();
-        let incarnation = engine.peers.get(pe).map_or(0, |peer| peer.incarnation);
-        let mut attempt = |engine: &mut Engine| match engine.check(pe) {
-            Ok(()) if engine.peers[pe].incarnation == incarnation => ready(engine).map(Ok),
-            Ok(()) => Some(Err(Error::Peer {
-                pe,
-                cause: Cause::Abandoned,
-            })),
-            Err(error) => Some(Err(error)),
-        };
-        if let Some(outcome) = attempt(&mut engine) {
-            return outcome;
-        }
-        engine.peers[pe].waiters += 1;
-        drop(engine);
-        let mut outcome = None;
-        // The outcome, not the loop's result, says whether the wait was interrupted too early.
-        let _ = wait.wait(pe, &mut || {
-            if outcome.is_none() {
-                let mut engine = self.lock();
-                outcome = attempt(&mut engine);
-                engine.peers[pe].waiters -= usize::from(outcome.is_some());
-            }
-            outcome.is_some()
-        });
-        outcome.unwrap_or_else(|| {
-            self.lock().peers[pe].waiters -= 1;
-            Err(Error::Interrupted)
-        })
     }
 }
 

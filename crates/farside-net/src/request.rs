@@ -1,6 +1,7 @@
 //! Adding requests to packs, and waiting for the data that some of them ask for.
 
-use crate::engine::{Engine, Fetch, Mark};
+use crate::engine::{Engine, Fetch, Mark, Phase};
+use crate::memory::Memory;
 use crate::network::Locked;
 use crate::steadfast::Steadfast;
 use crate::{Cause, Error, Network, Result, Wait};
@@ -14,6 +15,41 @@ pub(crate) enum Urgency {
     Soon,
     /// With the request that the caller is about to make.
     WithNext,
+}
+
+impl Engine {
+    /// Sees to a pack with room for `len` bytes, if it can, and says whether it opened one.
+    #[inline(always)]
+    fn find_room(&mut self, pe: usize, len: usize) -> Option<bool> {
+        if self.peers.get(pe)?.request_pack.fits(len) {
+            return Some(false);
+        }
+        self.open_requests(pe).then_some(true)
+    }
+
+    /// Adds a request to a pack with room, which `is_fresh` if it was opened for it.
+    #[inline(always)]
+    fn pack<T>(
+        &mut self,
+        pe: usize,
+        request: Request,
+        urgency: Urgency,
+        is_fresh: bool,
+        fill: impl FnOnce(&mut Self, *mut u8) -> T,
+    ) -> T {
+        match request {
+            Request::Active { .. } | Request::ActiveEnd { .. } => self.counters.active_sent += 1,
+            Request::ActivePart { .. } => {}
+            _ => self.counters.sent += 1,
+        }
+        let payload = self.peers[pe].request_pack.append(&request);
+        let result = fill(self, payload);
+        if urgency == Urgency::Now || urgency == Urgency::Soon && is_fresh && self.sends_at_once(pe)
+        {
+            self.send_requests(pe);
+        }
+        result
+    }
 }
 
 impl Network {
@@ -30,31 +66,38 @@ impl Network {
     ) -> Result<T> {
         let mut engine = self.lock();
         check(&engine)?;
-        let mut send = urgency == Urgency::Now;
         let len = request.encoded_len();
-        if !engine
-            .peers
-            .get(pe)
-            .is_some_and(|peer| peer.request_pack.fits(len))
-        {
-            let lone;
-            (engine, lone) = self.make_room(engine, pe, len, wait)?;
-            send |= lone && urgency != Urgency::WithNext;
-        }
-        match request {
-            Request::Active { .. } | Request::ActiveEnd { .. } => engine.counters.active_sent += 1,
-            Request::ActivePart { .. } => {}
-            _ => engine.counters.sent += 1,
-        }
-        let payload = engine.peers[pe].request_pack.append(&request);
-        let result = fill(&mut engine, payload);
-        if send {
-            engine.send_requests(pe);
-        }
-        Ok(result)
+        let is_fresh = match engine.find_room(pe, len) {
+            Some(is_fresh) => is_fresh,
+            None => {
+                engine = self.make_room(engine, pe, len, wait)?;
+                false
+            }
+        };
+        Ok(engine.pack(pe, request, urgency, is_fresh, fill))
     }
 
-    /// Gets a pack with room for `len` bytes, and says whether it should leave at once.
+    /// Packs a request that need not leave at once, if `allows` agrees and there is room without
+    /// sending or waiting. Says whether it did.
+    #[inline(always)]
+    pub(crate) fn try_request(
+        &self,
+        pe: usize,
+        request: Request,
+        allows: impl FnOnce(&Memory) -> bool,
+        fill: impl FnOnce(&mut Engine, *mut u8),
+    ) -> bool {
+        let mut engine = self.lock();
+        if allows(&engine.memory)
+            && let Some(is_fresh) = engine.find_room(pe, request.encoded_len())
+        {
+            engine.pack(pe, request, Urgency::Soon, is_fresh, fill);
+            return true;
+        }
+        false
+    }
+
+    /// Gets a pack with room for `len` bytes, when one can't simply be opened.
     #[inline(never)]
     fn make_room<'a>(
         &'a self,
@@ -62,27 +105,24 @@ impl Network {
         pe: usize,
         len: usize,
         wait: &dyn Wait,
-    ) -> Result<(Locked<'a>, bool)> {
-        let mut streaming = false;
+    ) -> Result<Locked<'a>> {
         loop {
             engine.check(pe)?;
-            if engine.peers[pe].request_pack.fits(len) {
-                return Ok((engine, false));
+            if engine.find_room(pe, len).is_some() {
+                return Ok(engine);
             }
             if engine.send_requests(pe) {
                 // A program that only streams requests serves its peers here.
                 self.poll(&mut engine);
                 drop(engine);
-            } else if engine.open_requests(pe)? {
-                let lone = !streaming && engine.sends_at_once(pe);
-                return Ok((engine, lone));
+            } else if engine.phase == Phase::Closing {
+                return Err(Error::Invalid("the network is closing".into()));
             } else {
                 drop(engine);
                 self.wait_for(pe, wait, |engine| {
                     engine.can_open_requests(pe).then_some(())
                 })?;
             }
-            streaming = true;
             engine = self.lock();
         }
     }
@@ -168,18 +208,19 @@ impl Network {
 
     /// Waits for all the data asked of `pe` so far, and for all transfers with it.
     pub(crate) fn collect(&self, pe: usize, wait: &dyn Wait) -> Result<()> {
+        self.reach(pe, self.collection_mark(pe)?, wait)
+    }
+
+    /// Sends the requests for `pe`, and gives the mark for [`collect`](Self::collect).
+    pub(crate) fn collection_mark(&self, pe: usize) -> Result<Mark> {
         let mut engine = self.lock();
         engine.check(pe)?;
         engine.send_requests(pe);
-        let fetches = engine.peers[pe].fetch_mark();
-        let mark = Mark {
-            requests: 0,
-            fetches,
+        Ok(Mark {
+            fetches: engine.peers[pe].fetch_mark(),
             transfers: engine.rdma.next_serial,
-            incarnation: None,
-        };
-        drop(engine);
-        self.reach(pe, mark, wait)
+            ..Mark::default()
+        })
     }
 
     /// Keeps late answers out of a buffer whose owner has stopped waiting.

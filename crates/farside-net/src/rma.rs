@@ -1,7 +1,8 @@
 //! Puts and gets of contiguous bytes, and their ordering and completion.
 
 use crate::engine::{Engine, Fetch, Mark};
-use crate::memory::copy;
+use crate::memory::{Memory, copy};
+use crate::network::Locked;
 use crate::ofi::Direction;
 use crate::request::{Urgency, addresses, chunks, part};
 use crate::{Address, Atomic, EVERYTHING, Network, Result, Wait, Width};
@@ -28,6 +29,49 @@ impl Network {
             }
             self.put_large(pe, at, source, wait)
         }
+    }
+
+    /// A [`put`](Self::put) of a word, unless that would have to wait or would fail. Says whether
+    /// it was made.
+    ///
+    /// # Safety
+    /// `source` is readable for `N` bytes.
+    #[inline(always)]
+    pub unsafe fn try_put<const N: usize>(
+        &self,
+        pe: usize,
+        at: Address,
+        source: *const u8,
+    ) -> bool {
+        const { assert!(N <= 8) };
+        let request = Request::Put { at, len: N as u16 };
+        let allows = |memory: &Memory| memory.locate(at, N, true).is_ok();
+        self.try_request(pe, request, allows, |engine, to| {
+            // SAFETY: The caller's source is readable, and the pack has room for it.
+            unsafe { to.copy_from_nonoverlapping(source, N) };
+            engine.peers[pe].pack_writes = true;
+        })
+    }
+
+    /// Likewise for a [`get_nbi`](Self::get_nbi).
+    ///
+    /// # Safety
+    /// `N` bytes at `target` stay writable until a `quiet` succeeds.
+    #[inline(always)]
+    pub unsafe fn try_get_nbi<const N: usize>(
+        &self,
+        pe: usize,
+        at: Address,
+        target: *mut u8,
+    ) -> bool {
+        const { assert!(N <= 8) };
+        let request = Request::Get { at, len: N as u16 };
+        let allows = |memory: &Memory| memory.locate(at, N, false).is_ok();
+        self.try_request(pe, request, allows, |engine, _| {
+            engine.peers[pe]
+                .fetches
+                .push_back(Fetch::contiguous(target, N));
+        })
     }
 
     #[inline(never)]
@@ -102,13 +146,17 @@ impl Network {
         target: *mut [u8],
         wait: &dyn Wait,
     ) -> Result<()> {
-        let done = if self.is_small(target.len()) {
+        let started = if self.is_small(target.len()) {
             self.get_packed(pe, at, target, Urgency::Now, wait)
-                .and_then(|mark| self.reach(pe, mark, wait))
         } else {
             // SAFETY: Passed on from the caller.
-            let started = unsafe { self.move_large(pe, Direction::Get, at, target, wait) };
-            started.and_then(|_| self.collect(pe, wait))
+            let moved = unsafe { self.move_large(pe, Direction::Get, at, target, wait) };
+            moved.and_then(|_| self.collection_mark(pe))
+        };
+        // A closure would be one more frame around the wait.
+        let done = match started {
+            Ok(mark) => self.reach(pe, mark, wait),
+            Err(error) => Err(error),
         };
         done.inspect_err(|_| self.cancel(pe, addresses(target)))
     }
@@ -167,18 +215,24 @@ impl Network {
         match *engine.unsettled_peers() {
             [] => Ok(()),
             // The usual case needs no lists.
-            [pe] => {
-                engine.check(pe)?;
-                let mark = engine.mark(pe);
-                drop(engine);
-                self.settle(pe, mark, wait)
-            }
+            [pe] => self.quiet_pe(engine, pe, wait),
             ref pes => {
                 let pes = pes.to_vec();
                 drop(engine);
                 self.quiet_pes(&pes, wait)
             }
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn quiet_pe(&self, mut engine: Locked, pe: usize, wait: &dyn Wait) -> Result<()> {
+        if engine.is_abandoned(pe) {
+            return Ok(());
+        }
+        engine.check(pe)?;
+        let mark = engine.mark(pe);
+        drop(engine);
+        self.settle(pe, mark, wait)
     }
 
     /// A [`quiet`](Self::quiet) for the operations on `pes` only.

@@ -8,6 +8,10 @@ use std::time::Duration;
 pub(crate) struct Steadfast<'a>(pub &'a Network, pub Option<&'a dyn Wait>);
 
 impl Wait for Steadfast<'_> {
+    fn may_spin(&self) -> bool {
+        self.1.is_some_and(Wait::may_spin)
+    }
+
     fn wait(&self, pe: usize, done: &mut dyn FnMut() -> bool) -> Result<(), Interrupted> {
         let Self(network, callers) = self;
         if callers.is_some_and(|callers| callers.wait(pe, done).is_ok()) {

@@ -178,6 +178,14 @@ pub enum Turn {
 }
 
 impl Sequencer {
+    /// Admits a packet if it is its turn and none is kept, and says whether it did.
+    #[inline(always)]
+    pub fn admit_next(&mut self, sequence: u32) -> bool {
+        let is_next = sequence == self.next && !self.has_gap();
+        self.next = self.next.wrapping_add(is_next.into());
+        is_next
+    }
+
     pub fn admit(&mut self, sequence: u32, packet: &[u8]) -> Turn {
         if sequence == self.next {
             self.next = self.next.wrapping_add(1);

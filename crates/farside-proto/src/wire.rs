@@ -6,7 +6,7 @@
 use thiserror::Error;
 
 /// Changes whenever the format does.
-pub const VERSION: u8 = 2;
+pub const VERSION: u8 = 3;
 /// The length of an encoded [`Header`].
 pub const HEADER_LEN: usize = 37;
 /// No record's head is longer than this.
@@ -49,6 +49,7 @@ pub struct Header {
 }
 
 impl Header {
+    #[inline(always)]
     pub fn encode(&self, secret: u128) -> [u8; HEADER_LEN] {
         let mut bytes = [0; HEADER_LEN];
         let mut out = cursor(&mut bytes);
@@ -71,14 +72,17 @@ impl Header {
     }
 
     /// Who a packet claims to be from, which decides the secret that it must carry.
+    #[inline(always)]
     pub fn claimed_source(packet: &[u8]) -> Option<u32> {
         Reader(packet.get(size_of::<u128>()..)?).u32().ok()
     }
 
     /// Splits a packet into its header and its body.
+    #[inline(always)]
     pub fn decode(packet: &[u8], secret: u128) -> Result<(Self, &[u8]), Malformed> {
-        let mut input = Reader(packet);
-        if u128::from_le_bytes(input.array()?) != secret {
+        let (head, body) = (packet.split_at_checked(HEADER_LEN)).ok_or(Malformed::Truncated)?;
+        let mut input = Reader(head);
+        if (input.u64()? ^ secret as u64) | (input.u64()? ^ (secret >> 64) as u64) != 0 {
             return Err(Malformed::WrongSecret);
         }
         let (source, sequence, received) = (input.u32()?, input.u32()?, input.u32()?);
@@ -98,7 +102,7 @@ impl Header {
             wants_repeats: flags & 8 != 0,
             received,
         };
-        Ok((header, input.0))
+        Ok((header, body))
     }
 }
 
@@ -275,6 +279,11 @@ pub enum Request {
     Unlock {
         at: Address,
     },
+    /// Answers a [`Request::Lock`] as a [`Reply::Ready`] would, but only once the requests before it
+    /// are done.
+    Grant {
+        token: u32,
+    },
     /// An offer's key is about to lapse. The answer is a [`Reply::Ready`], unless the receiver
     /// has begun to fetch the message.
     Rekey {
@@ -353,6 +362,13 @@ mod code {
     pub const ACTIVE_END: u8 = 20;
     pub const LEASE: u8 = 21;
     pub const END_LEASE: u8 = 22;
+    pub const GRANT: u8 = 23;
+
+    /// Whether the code is the low byte of a word, whose other bytes are an address.
+    #[inline(always)]
+    pub fn has_address(code: u8) -> bool {
+        matches!(code, PUT..=LOCK | TRY_LOCK | UNLOCK | LEASE)
+    }
 
     // The bits above an atomic operation's number.
     pub const WIDE: u8 = 8;
@@ -365,6 +381,42 @@ macro_rules! fields {
         $out(&$head);
         $($out(&$field.to_le_bytes());)*
     }};
+}
+
+impl Request {
+    /// Whether the first of `requests` is a plain put or get, an atomic or a letter.
+    #[inline(always)]
+    pub fn is_common(requests: &[u8]) -> bool {
+        let first = requests.first();
+        matches!(
+            first,
+            Some(&(code::PUT | code::GET | code::ATOMIC | code::LETTER))
+        )
+    }
+
+    /// Whether it is a plain get or an atomic.
+    #[inline(always)]
+    pub fn is_reading(requests: &[u8]) -> bool {
+        matches!(requests.first(), Some(&(code::GET | code::ATOMIC)))
+    }
+
+    /// Takes it off if it [is reading](Self::is_reading), and gives its address.
+    #[inline(always)]
+    pub fn skip_reading(requests: &mut &[u8]) -> Option<Address> {
+        let mut input = Reader(requests);
+        let (code, at) = input.code_and_address().ok()?;
+        let operands = match code {
+            code::GET => size_of::<u16>(),
+            code::ATOMIC => match input.u8().ok()? & !(code::WIDE | code::FETCH) {
+                2 | 7 => 2 * size_of::<u64>(),
+                _ => size_of::<u64>(),
+            },
+            _ => return None,
+        };
+        input.bytes(operands).ok()?;
+        *requests = input.0;
+        Some(at)
+    }
 }
 
 impl Record for Request {
@@ -439,6 +491,7 @@ impl Record for Request {
             Self::EndLease { token } => fields!(out, [code::END_LEASE], token),
             Self::TryLock { at } => out(&at.with_code(code::TRY_LOCK)),
             Self::Unlock { at } => out(&at.with_code(code::UNLOCK)),
+            Self::Grant { token } => fields!(out, [code::GRANT], token),
             Self::Rekey { token } => fields!(out, [code::REKEY], token),
             Self::ActivePart { token, len } => fields!(out, [code::ACTIVE_PART], token, len),
             Self::ActiveEnd { handler, token } => fields!(out, [code::ACTIVE_END, handler], token),
@@ -461,7 +514,11 @@ impl Record for Request {
     #[inline(always)]
     fn decode<'a>(body: &mut &'a [u8]) -> Result<(Self, &'a [u8]), Malformed> {
         let mut input = Reader(body);
-        let request = match input.u8()? {
+        let code = input.u8()?;
+        if code::has_address(code) {
+            input = Reader(body);
+        }
+        let request = match code {
             code::PUT => Self::Put {
                 at: input.address()?,
                 len: input.u16()?,
@@ -496,6 +553,9 @@ impl Record for Request {
             },
             code::UNLOCK => Self::Unlock {
                 at: input.address()?,
+            },
+            code::GRANT => Self::Grant {
+                token: input.u32()?,
             },
             code::REKEY => Self::Rekey {
                 token: input.u32()?,
@@ -639,10 +699,16 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
+    fn code_and_address(&mut self) -> Result<(u8, Address), Malformed> {
+        let word = self.u64()?;
+        let (region, offset) = ((word >> 8) as u8, word >> 16);
+        Ok((word as u8, Address { region, offset }))
+    }
+
+    /// The address that shares a word with the record's code.
+    #[inline(always)]
     fn address(&mut self) -> Result<Address, Malformed> {
-        let region = self.u8()?;
-        let offset = u64::from(self.u32()?) | u64::from(self.u16()?) << 32;
-        Ok(Address { region, offset })
+        Ok(self.code_and_address()?.1)
     }
 
     #[inline(always)]

@@ -76,6 +76,7 @@ fn requests(number: u64, len: u16) -> Vec<Request> {
         Request::Taken { token },
         Request::TryLock { at },
         Request::Unlock { at },
+        Request::Grant { token },
         Request::Rekey { token },
         Request::ActivePart { token, len },
         Request::ActiveEnd {

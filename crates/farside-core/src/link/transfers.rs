@@ -12,7 +12,7 @@ use farside_sys::word::Operation;
 use std::ptr::{slice_from_raw_parts, slice_from_raw_parts_mut};
 
 #[inline(always)]
-fn translate(operation: Operation, width: usize) -> (Atomic, Width) {
+pub(super) fn translate(operation: Operation, width: usize) -> (Atomic, Width) {
     let atomic = match operation {
         Operation::Fetch => Atomic::Fetch,
         Operation::Set(value) | Operation::Swap(value) => Atomic::Swap(value),

@@ -28,6 +28,15 @@ impl Counters {
             && (next.compare_exchange(ticket, ticket.wrapping_add(1), AcqRel, Relaxed)).is_ok()
     }
 
+    /// For the holder: whether another ticket has been seen to be taken.
+    #[inline(always)]
+    pub fn is_awaited(&self) -> bool {
+        self.next
+            .load(Relaxed)
+            .wrapping_sub(self.serving.load(Relaxed))
+            > 1
+    }
+
     /// Gives the ticket that is served now, and whether it was seen to be taken. Gives `None`, and
     /// changes nothing, if the lock is free.
     #[inline(always)]

@@ -21,24 +21,28 @@ impl Space {
         bytes: usize,
         access: Access,
     ) -> Result<Place> {
+        match self.locate_ordinary(address, bytes) {
+            Some(place) => Ok(place),
+            None => self.locate_elsewhere(argument, address, bytes, access),
+        }
+    }
+
+    /// Finds `bytes` at `address` in the world's heap or the writable globals.
+    #[inline(always)]
+    pub fn locate_ordinary(&self, address: usize, bytes: usize) -> Option<Place> {
         let (offset, top) = (address.wrapping_sub(self.heap.start()), self.heap_top());
         if offset < top && bytes <= top - offset {
-            return Ok(Place {
+            return Some(Place {
                 region: Region::Heap,
                 offset,
             });
         }
-        if self
-            .globals
-            .iter()
-            .any(|segment| segment.contains(&address) && bytes <= segment.end - address)
-        {
-            return Ok(Place {
-                region: Region::Globals,
-                offset: address - self.globals[0].start,
-            });
-        }
-        self.locate_elsewhere(argument, address, bytes, access)
+        let holds =
+            |segment: &Range<usize>| segment.contains(&address) && bytes <= segment.end - address;
+        self.globals.iter().any(holds).then(|| Place {
+            region: Region::Globals,
+            offset: address - self.globals[0].start,
+        })
     }
 
     /// Likewise for a word on which atomic operations act.

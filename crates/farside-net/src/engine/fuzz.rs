@@ -27,7 +27,7 @@ fn edgy() -> impl Strategy<Value = i64> {
 
 fn record() -> impl Strategy<Value = Vec<u8>> {
     let numbers = (
-        0..14,
+        0..15,
         0..3u8,
         edgy(),
         edgy(),
@@ -73,6 +73,7 @@ fn record() -> impl Strategy<Value = Vec<u8>> {
             },
             11 => Request::ActivePart { token, len },
             12 => Request::Rekey { token },
+            13 => Request::Grant { token },
             _ => Request::Pull {
                 token,
                 offset: at.offset,

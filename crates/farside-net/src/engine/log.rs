@@ -37,6 +37,7 @@ impl Log {
         self.cost > window as u64
     }
 
+    #[inline(never)]
     pub fn push(&mut self, packet: &[u8]) {
         self.bytes.extend(packet);
         self.lens.push_back(packet.len());
@@ -45,8 +46,19 @@ impl Log {
     }
 
     /// Forgets the packets before number `received`, which may be old news.
-    #[inline]
+    #[inline(always)]
     pub fn confirm(&mut self, received: u32) -> Result<(), &'static str> {
+        if received != self.next_sequence() {
+            return self.confirm_some(received);
+        }
+        self.bytes.clear();
+        self.lens.clear();
+        (self.first, self.with_records, self.cost, self.repeats) = (received, 0, 0, 0);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn confirm_some(&mut self, received: u32) -> Result<(), &'static str> {
         let Ok(count @ 1..) = usize::try_from(received.wrapping_sub(self.first) as i32) else {
             return Ok(());
         };

@@ -62,7 +62,7 @@ impl Engine {
             .retain(|error| !matches!(error, Error::Peer { pe: failed, .. } if *failed == pe));
         self.news = true;
         self.drop_traffic(pe);
-        self.letters.retain(|&(_, source, ..), _| source != pe);
+        self.letters.forget(pe);
         self.offers.retain(|_, offer| offer.pe != pe);
         self.parked.retain(|watch| watch.pe != pe);
         self.active_parts.retain(|&(source, _), _| source != pe);
@@ -76,7 +76,8 @@ impl Engine {
         }
     }
 
+    #[inline(always)]
     pub fn is_abandoned(&self, pe: usize) -> bool {
-        (self.peers.get(pe)).is_some_and(|peer| peer.failure == Some(Cause::Abandoned))
+        (self.peers.get(pe)).is_some_and(|peer| matches!(peer.failure, Some(Cause::Abandoned)))
     }
 }

@@ -3,28 +3,31 @@
 #[cfg(test)]
 mod fuzz;
 mod inbound;
+mod letters;
 mod liveness;
 mod log;
 mod membership;
 mod outage;
 mod outbound;
+mod polling;
 mod rdma;
+mod serving;
 mod tickets;
 
-pub(crate) use inbound::Letter;
+pub(crate) use letters::{Label, Letter};
 pub(crate) use rdma::Pinned;
 
 use crate::active::{Counters, Handler};
 use crate::card::Terms;
 use crate::memory::Memory;
-use crate::ofi::{Completion, Endpoint, Posted};
+use crate::ofi::Endpoint;
 use crate::os::{Pages, random};
 use crate::{Address, Cause, Error, Options, Result};
 use farside_proto::flow::{Granting, Limits, Sequencer, Spending};
 use farside_proto::wire::Request;
-use inbound::Watch;
 use outbound::{Outgoing, Pack};
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use tickets::Watch;
 
 /// Owns the operations that the provider still has for a peer that failed.
 const NOBODY: usize = usize::MAX;
@@ -151,6 +154,7 @@ impl PeerSet {
         }
     }
 
+    #[inline(always)]
     fn insert(&mut self, pe: usize) {
         if !std::mem::replace(&mut self.is_member[pe], true) {
             self.members.push(pe);
@@ -195,12 +199,10 @@ pub(crate) struct Engine {
     /// A peer has just failed, with operations in the provider's hands.
     has_orphans: bool,
     unposted_receives: Vec<usize>,
-    completions: Vec<Completion>,
     /// The bytes of replies that overtook other packets.
     early_bytes: usize,
 
-    /// By channel, source, tag and order of arrival.
-    pub letters: BTreeMap<(u64, usize, u64, u64), Letter>,
+    pub letters: letters::Letters,
     pub offers: BTreeMap<u32, Offer>,
     pub watching: BTreeMap<u32, Watching>,
     pub tickets: tickets::Tickets,
@@ -213,7 +215,6 @@ pub(crate) struct Engine {
     pub handlers: Vec<Option<Handler>>,
     pub handler_reply: Vec<u8>,
     next_token: u32,
-    letters_arrived: u64,
     /// Of the endpoint, and of peers that are not abandoned. The oldest comes first.
     pub failures: Vec<Error>,
     /// A failure of the endpoint itself.
@@ -270,16 +271,14 @@ impl Engine {
             has_orphans: false,
             nonce: random()?,
             unposted_receives: (0..limits.receive_buffers).collect(),
-            completions: Vec::new(),
             early_bytes: 0,
-            letters: BTreeMap::new(),
+            letters: Default::default(),
             offers: BTreeMap::new(),
             watching: BTreeMap::new(),
             parked: Vec::new(),
             handlers: Vec::new(),
             handler_reply: Vec::new(),
             next_token: 0,
-            letters_arrived: 0,
             failures: Vec::new(),
             tickets: tickets::Tickets::default(),
             deferred: Vec::new(),
@@ -289,8 +288,8 @@ impl Engine {
             endpoint,
             buffers,
         };
-        engine.post_receives()?;
-        Ok(engine)
+        engine.post_receives();
+        engine.broken.take().map_or(Ok(engine), Err)
     }
 
     pub fn terms(&self) -> Terms<'_> {
@@ -306,14 +305,16 @@ impl Engine {
     /// Whether traffic with `pe` is possible.
     #[inline(always)]
     pub fn check(&self, pe: usize) -> Result<()> {
-        let is_well = self
-            .peers
-            .get(pe)
-            .is_some_and(|peer| peer.failure.is_none());
-        if is_well && self.is_running() {
+        if self.is_well(pe) {
             return Ok(());
         }
         self.diagnose(pe)
+    }
+
+    #[inline(always)]
+    fn is_well(&self, pe: usize) -> bool {
+        let peer = self.peers.get(pe);
+        peer.is_some_and(|peer| peer.failure.is_none()) && self.is_running()
     }
 
     #[cold]
@@ -357,119 +358,6 @@ impl Engine {
         self.buffers.start.wrapping_add(number * self.limits.packet)
     }
 
-    /// Handles what has arrived or completed, and retries what was stalled.
-    pub fn poll(&mut self) {
-        if !self.is_running() {
-            return;
-        }
-        let mut outcome = self.post_receives();
-        outcome = outcome.and(self.take_completions().map(drop));
-        if !self.parked.is_empty() {
-            self.answer_watches();
-        }
-        if !self.deferred.is_empty() {
-            self.send_deferred();
-        }
-        for index in (0..self.stalled.members.len()).rev() {
-            let pe = self.stalled.remove_at(index);
-            self.attend(pe);
-        }
-        if self.lacks_receives() {
-            outcome = outcome.and(self.post_receives());
-        }
-        if self.has_orphans {
-            outcome = outcome.and(self.recall_orphans());
-        }
-        if let Err(error) = outcome {
-            self.failures.push(error.clone());
-            self.broken = Some(error);
-            self.news = true;
-        }
-    }
-
-    /// Returns how many there were.
-    #[inline(always)]
-    fn take_completions(&mut self) -> Result<usize> {
-        let mut completions = std::mem::take(&mut self.completions);
-        let count = self.endpoint.poll(&mut completions);
-        for completion in completions.drain(..) {
-            self.complete(completion);
-        }
-        self.completions = completions;
-        count
-    }
-
-    fn complete(&mut self, Completion { context, outcome }: Completion) {
-        self.news = true;
-        if context < self.limits.receive_buffers {
-            match outcome {
-                Ok(len) => {
-                    let len = len.min(self.limits.packet);
-                    // SAFETY: The provider has given the buffer back, and it is not posted
-                    // again before this call returns.
-                    self.receive(unsafe { std::slice::from_raw_parts(self.buffer(context), len) });
-                }
-                // This names no sender. If it was a peer, a gap in its numbers will.
-                Err(_) => self.counters.rejected += 1,
-            }
-            self.unposted_receives.push(context);
-            return;
-        }
-        let (pe, outgoing) = match context.checked_sub(self.buffer_owners.len()) {
-            None => (
-                self.buffer_owners[context],
-                Outgoing::Packet {
-                    buffer: context,
-                    len: 0,
-                },
-            ),
-            Some(number) => (self.rdma.peer_of(number), Outgoing::Transfer(number)),
-        };
-        match (pe, outcome) {
-            (None, _) => {}
-            (Some(NOBODY), _) => self.discard(outgoing),
-            (Some(pe), Err(code)) => self.lose(pe, outgoing, self.endpoint.describe(code)),
-            (Some(pe), Ok(_)) => {
-                if matches!(outgoing, Outgoing::Transfer(_)) {
-                    self.peers[pe].hear();
-                }
-                self.discard(outgoing);
-            }
-        }
-    }
-
-    /// A few buffers can wait for the next poll, when the program has acted on what they held.
-    fn lacks_receives(&self) -> bool {
-        self.unposted_receives.len() > self.limits.receive_buffers / 16
-    }
-
-    #[inline(always)]
-    fn post_receives(&mut self) -> Result<()> {
-        while let Some(&number) = self.unposted_receives.last() {
-            let start = self.buffer(number);
-            // SAFETY: The buffer is left alone until its completion.
-            match unsafe { self.endpoint.receive(number, start, self.limits.packet) } {
-                Posted::Busy => break,
-                Posted::Failed(cause) => {
-                    return Err(Error::System {
-                        call: "fi_recv",
-                        cause,
-                    });
-                }
-                Posted::Started | Posted::Copied => self.unposted_receives.pop(),
-            };
-        }
-        Ok(())
-    }
-
-    /// Whether there is work that no event will announce.
-    pub fn needs_polling(&self) -> bool {
-        self.endpoint.wait_fd().is_none()
-            || self.lacks_receives()
-            || !self.deferred.is_empty()
-            || !(self.stalled.members.is_empty() && self.parked.is_empty())
-    }
-
     /// Whether the progress thread must keep ticking.
     pub fn needs_ticks(&self) -> bool {
         self.needs_polling() || !self.packing.members.is_empty()
@@ -495,6 +383,7 @@ impl Engine {
     }
 
     /// The peers with unfinished operations.
+    #[inline(always)]
     pub fn unsettled_peers(&mut self) -> &[usize] {
         for index in (0..self.unsettled.members.len()).rev() {
             let pe = self.unsettled.members[index];
@@ -528,7 +417,7 @@ impl Engine {
         self.rdma = rdma::Rdma::default();
         self.endpoint.close();
         self.buffers.unmap();
-        self.letters.clear();
+        self.letters = Default::default();
         self.parked.clear();
         self.deferred.clear();
         self.active_parts.clear();

@@ -82,21 +82,21 @@ impl Engine {
     /// peer. TCP would finish them if the peer resumed, and forgets them only with the endpoint.
     /// A network card ends them by itself.
     #[cold]
-    pub(super) fn recall_orphans(&mut self) -> crate::Result<()> {
+    pub(super) fn recall_orphans(&mut self) {
         self.has_orphans = false;
         if !self.endpoint.provider.is_software() {
-            return Ok(());
+            return;
         }
         // Those for a process that is really dead are being cancelled already.
         for _ in 0..64 {
-            if !self.orphans_matter() || self.take_completions()? == 0 {
+            if !self.orphans_matter() || !self.take_completions() {
                 break;
             }
         }
-        if self.orphans_matter() {
-            self.restart_endpoint()
-        } else {
-            Ok(())
+        if self.orphans_matter()
+            && let Err(error) = self.restart_endpoint()
+        {
+            self.break_down(error);
         }
     }
 
@@ -117,7 +117,7 @@ impl Engine {
                 _ => self.lose(pe, outgoing, "this PE restarted its endpoint".into()),
             }
         }
-        self.post_receives()?;
+        self.post_receives();
         for pe in 0..self.peers.len() {
             if self.peers[pe].contacted && self.peers[pe].failure.is_none() {
                 self.peers[pe].log.rewind();

@@ -2,7 +2,6 @@
 
 use super::{Engine, NOBODY, Peer, Phase};
 use crate::ofi::Posted;
-use crate::{Error, Result};
 use farside_proto::wire::{HEADER_LEN, Header, Record, Request};
 
 /// The send buffers that one peer may hold, so that a stopped one blocks no other.
@@ -59,6 +58,12 @@ pub(super) enum Outgoing {
 }
 
 impl Peer {
+    /// Whether there is work for the peer that could not be done at once.
+    #[inline(always)]
+    fn is_behind(&self) -> bool {
+        self.unsent.len() | self.backlog.len() != 0 || self.log.is_repeating()
+    }
+
     /// Whether the provider has yet to get this. A packet's length is ignored.
     pub(super) fn holds_back(&self, outgoing: Outgoing) -> bool {
         match outgoing {
@@ -83,6 +88,7 @@ impl Peer {
 }
 
 impl Engine {
+    #[inline(always)]
     fn open_pack(&mut self, pe: usize) -> Option<Pack> {
         let buffer = self.free_buffers.pop()?;
         self.buffer_owners[buffer] = Some(pe);
@@ -105,6 +111,7 @@ impl Engine {
 
     /// Whether there are credit and a buffer for a whole pack of requests. A quarter of the
     /// buffers is kept for replies.
+    #[inline(always)]
     pub fn can_open_requests(&self, pe: usize) -> bool {
         let peer = &self.peers[pe];
         peer.requests_out
@@ -114,16 +121,18 @@ impl Engine {
             && self.free_buffers.len() > self.limits.send_buffers / 4
     }
 
-    /// Opens a pack of requests, if there is none and there is room for one.
-    pub fn open_requests(&mut self, pe: usize) -> Result<bool> {
-        if self.phase == Phase::Closing {
-            return Err(Error::Invalid("the network is closing".into()));
-        }
-        if !self.can_open_requests(pe) {
-            return Ok(false);
+    /// Opens a pack of requests, if there is none, there is room for one and all is well.
+    #[inline(never)]
+    pub fn open_requests(&mut self, pe: usize) -> bool {
+        if self.phase != Phase::Connected
+            || !self.is_well(pe)
+            || self.peers[pe].request_pack.is_open()
+            || !self.can_open_requests(pe)
+        {
+            return false;
         }
         let Some(pack) = self.open_pack(pe) else {
-            return Ok(false);
+            return false;
         };
         let peer = &mut self.peers[pe];
         peer.request_pack = pack;
@@ -132,7 +141,7 @@ impl Engine {
         }
         self.packing.insert(pe);
         self.unsettled.insert(pe);
-        Ok(true)
+        true
     }
 
     /// Has a request without a payload sent by a later poll.
@@ -149,15 +158,12 @@ impl Engine {
                 continue;
             }
             self.send_requests(pe);
-            match self.open_requests(pe) {
-                Ok(true) => {
-                    self.counters.sent += 1;
-                    self.peers[pe].request_pack.append(&request);
-                    self.send_requests(pe);
-                }
-                Ok(false) => self.deferred.push((pe, request)),
-                // The network is closing.
-                Err(_) => {}
+            if self.open_requests(pe) {
+                self.counters.sent += 1;
+                self.peers[pe].request_pack.append(&request);
+                self.send_requests(pe);
+            } else if self.phase == Phase::Connected {
+                self.deferred.push((pe, request));
             }
         }
     }
@@ -168,17 +174,17 @@ impl Engine {
     }
 
     /// Sends the pack of requests for `pe`, and returns whether there was one.
+    #[inline(always)]
     pub fn send_requests(&mut self, pe: usize) -> bool {
         let peer = &mut self.peers[pe];
-        let pack = std::mem::take(&mut peer.request_pack);
-        if !pack.is_open() {
+        if !peer.request_pack.is_open() {
             return false;
         }
-        peer.requests_out.spend(pack.used - HEADER_LEN);
+        peer.requests_out.spend(peer.request_pack.used - HEADER_LEN);
         if std::mem::take(&mut peer.pack_writes) {
             peer.writes_until = peer.requests_out.spent();
         }
-        self.seal(pe, pack, true);
+        self.seal(pe, true);
         true
     }
 
@@ -194,6 +200,7 @@ impl Engine {
     }
 
     /// Has `pe` confirm all writes so far, and returns the position that will show it.
+    #[inline(always)]
     pub fn confirm_writes(&mut self, pe: usize) -> u64 {
         let peer = &mut self.peers[pe];
         if peer.pack_writes || peer.writes_until > peer.asked_at.max(peer.requests_out.returned()) {
@@ -228,8 +235,14 @@ impl Engine {
         Some(self.peers[pe].reply_pack.append(reply))
     }
 
+    #[inline(never)]
     fn renew_replies(&mut self, pe: usize) -> Option<()> {
         self.send_replies(pe);
+        self.open_replies(pe)
+    }
+
+    #[inline(always)]
+    fn open_replies(&mut self, pe: usize) -> Option<()> {
         if !self.can_open_replies(pe) {
             return None;
         }
@@ -239,9 +252,8 @@ impl Engine {
 
     #[inline(always)]
     fn send_replies(&mut self, pe: usize) {
-        let pack = std::mem::take(&mut self.peers[pe].reply_pack);
-        if pack.is_open() {
-            self.seal(pe, pack, false);
+        if self.peers[pe].reply_pack.is_open() {
+            self.seal(pe, false);
         }
     }
 
@@ -263,29 +275,28 @@ impl Engine {
     #[inline(always)]
     pub fn attend(&mut self, pe: usize) {
         let peer = &self.peers[pe];
-        let is_idle = peer.unsent.is_empty() && peer.backlog.is_empty() && !peer.log.is_repeating();
-        if is_idle {
-            self.send_replies(pe);
-        }
-        if !is_idle || self.owes_header(pe) {
+        if peer.reply_pack.is_open() || peer.is_behind() || self.owes_header(pe) {
             self.catch_up(pe);
         }
     }
 
+    #[inline(never)]
     fn catch_up(&mut self, pe: usize) {
-        self.transmit(pe);
-        self.repeat_packets(pe);
-        self.serve_backlog(pe);
-        self.send_replies(pe);
-        if self.owes_header(pe) && self.renew_replies(pe).is_some() {
-            self.send_replies(pe);
+        if self.peers[pe].is_behind() {
+            self.transmit(pe);
+            self.repeat_packets(pe);
+            self.serve_backlog(pe);
         }
-        let peer = &self.peers[pe];
-        if self.owes_header(pe) || !peer.backlog.is_empty() || peer.log.is_repeating() {
+        if !self.peers[pe].reply_pack.is_open() && self.owes_header(pe) {
+            self.open_replies(pe);
+        }
+        self.send_replies(pe);
+        if self.peers[pe].is_behind() || self.owes_header(pe) {
             self.stalled.insert(pe);
         }
     }
 
+    #[cold]
     fn repeat_packets(&mut self, pe: usize) {
         while self.peers[pe].log.is_repeating()
             && self.can_open_replies(pe)
@@ -320,8 +331,14 @@ impl Engine {
         }
     }
 
-    fn seal(&mut self, pe: usize, pack: Pack, requests: bool) {
+    /// Sends the open pack of requests, or that of replies.
+    #[inline(never)]
+    fn seal(&mut self, pe: usize, requests: bool) {
         let peer = &mut self.peers[pe];
+        let pack = std::mem::take(match requests {
+            true => &mut peer.request_pack,
+            false => &mut peer.reply_pack,
+        });
         if peer.has_parted() {
             self.release_buffer(pack.buffer);
             return;
@@ -370,31 +387,49 @@ impl Engine {
         );
     }
 
+    #[inline(always)]
     pub(super) fn enqueue(&mut self, pe: usize, outgoing: Outgoing) {
+        if !(self.peers[pe].unsent.is_empty() && self.post(pe, outgoing)) {
+            self.hold_back(pe, outgoing);
+        }
+    }
+
+    #[inline(never)]
+    fn hold_back(&mut self, pe: usize, outgoing: Outgoing) {
         self.peers[pe].unsent.push_back(outgoing);
         self.transmit(pe);
     }
 
+    #[inline(never)]
     fn transmit(&mut self, pe: usize) {
         while let Some(&outgoing) = self.peers[pe].unsent.front() {
-            let posted = match outgoing {
-                Outgoing::Packet { buffer, len } => {
-                    let packet = std::ptr::slice_from_raw_parts(self.buffer(buffer), len);
-                    // The endpoint may close only once the last packets have left.
-                    let confirm = self.phase == Phase::Closing;
-                    // SAFETY: The buffer is not released before its completion.
-                    unsafe { self.endpoint.send(buffer, pe, packet, confirm) }
-                }
-                Outgoing::Transfer(number) => self.post_transfer(number),
-            };
-            match posted {
-                Posted::Started => {}
-                Posted::Copied => self.discard(outgoing),
-                Posted::Busy => return self.stalled.insert(pe),
-                Posted::Failed(cause) => self.lose(pe, outgoing, cause),
+            if !self.post(pe, outgoing) {
+                return self.stalled.insert(pe);
             }
             self.peers[pe].unsent.pop_front();
         }
+    }
+
+    /// Returns false if the provider is too busy to take it.
+    #[inline(always)]
+    fn post(&mut self, pe: usize, outgoing: Outgoing) -> bool {
+        let posted = match outgoing {
+            Outgoing::Packet { buffer, len } => {
+                let packet = std::ptr::slice_from_raw_parts(self.buffer(buffer), len);
+                // The endpoint may close only once the last packets have left.
+                let confirm = self.phase == Phase::Closing;
+                // SAFETY: The buffer is not released before its completion.
+                unsafe { self.endpoint.send(buffer, pe, packet, confirm) }
+            }
+            Outgoing::Transfer(number) => self.post_transfer(number),
+        };
+        match posted {
+            Posted::Started => {}
+            Posted::Copied => self.discard(outgoing),
+            Posted::Busy => return false,
+            Posted::Failed(code) => self.lose(pe, outgoing, self.endpoint.describe(code)),
+        }
+        true
     }
 
     pub(super) fn discard(&mut self, outgoing: Outgoing) {

@@ -106,20 +106,47 @@ pub(crate) struct Span {
 }
 
 /// What became of an attempt to start an operation.
+#[derive(Clone, Copy)]
 pub(crate) enum Posted {
     /// A completion will follow.
     Started,
     /// The provider copied the bytes, and no completion will follow.
     Copied,
     Busy,
-    Failed(String),
+    /// With the error's number.
+    Failed(isize),
+}
+
+impl Posted {
+    /// This, if the provider's `code` means success.
+    #[inline(always)]
+    fn unless(self, code: isize) -> Self {
+        match code {
+            0 => self,
+            AGAIN => Self::Busy,
+            _ => Self::Failed(code),
+        }
+    }
 }
 
 pub(crate) struct Completion {
     /// The number that the operation was started with.
     pub context: usize,
-    /// The length received, or the error's number.
-    pub outcome: Result<usize, isize>,
+    /// The length received.
+    pub len: usize,
+}
+
+/// An operation that the provider has given up on.
+pub(crate) struct Failure {
+    pub context: Option<usize>,
+    pub cause: String,
+}
+
+/// Room for the completions of one poll.
+pub(crate) struct Batch([MaybeUninit<fi_cq_msg_entry>; 16]);
+
+impl Batch {
+    pub const EMPTY: Self = Self([MaybeUninit::uninit(); 16]);
 }
 
 /// What the provider demands and allows.
@@ -298,7 +325,12 @@ impl Endpoint {
     fn open_queue(&mut self) -> Result<()> {
         let (fabric, domain) = (self.fabric.0, self.domain.0);
         let mut attributes = fi_cq_attr {
-            size: 8192,
+            // A software queue spills when it is full, and a short one stays in the cache.
+            size: if self.provider.is_software() {
+                256
+            } else {
+                8192
+            },
             format: FI_CQ_FORMAT_MSG,
             wait_obj: FI_WAIT_FD,
             ..Default::default()
@@ -463,14 +495,6 @@ impl Endpoint {
             .map_or(null_mut(), Registration::descriptor)
     }
 
-    fn posted(&self, code: isize, success: Posted) -> Posted {
-        match code {
-            0 => success,
-            AGAIN => Posted::Busy,
-            _ => Posted::Failed(self.describe(code)),
-        }
-    }
-
     pub fn describe(&self, code: isize) -> String {
         self.library.describe(code)
     }
@@ -487,13 +511,14 @@ impl Endpoint {
                 recv(endpoint, start.cast(), len, descriptor, ANY_SOURCE, context)
             )
         };
-        self.posted(code, Posted::Started)
+        Posted::Started.unless(code)
     }
 
     /// Sends a packet. With `confirm`, even a small one gets a completion.
     ///
     /// # Safety
     /// As for [`Self::receive`].
+    #[inline(always)]
     pub unsafe fn send(
         &mut self,
         context: usize,
@@ -506,7 +531,7 @@ impl Endpoint {
         if len <= self.traits.inject && !confirm {
             // SAFETY: Passed on from the caller.
             let code = unsafe { call!((*endpoint).msg, inject(endpoint, start, len, to)) };
-            return self.posted(code, Posted::Copied);
+            return Posted::Copied.unless(code);
         }
         let (context, descriptor) = (self.context(context), self.packet_descriptor());
         // SAFETY: Passed on from the caller.
@@ -516,7 +541,7 @@ impl Endpoint {
                 send(endpoint, start, len, descriptor, to, context)
             )
         };
-        self.posted(code, Posted::Started)
+        Posted::Started.unless(code)
     }
 
     /// Starts RDMA. A put completes only once its bytes are in the target's memory.
@@ -564,55 +589,48 @@ impl Endpoint {
                 ),
             }
         };
-        self.posted(code, Posted::Started)
+        Posted::Started.unless(code)
     }
 
-    /// Lets the provider work, and adds some of what has completed to `completions`. Returns
-    /// how many entries it took from the queue.
+    /// Lets the provider work, and gives some of what has completed, or a code for
+    /// [`Self::take_failure`].
     #[inline(always)]
-    pub fn poll(&mut self, completions: &mut Vec<Completion>) -> Result<usize> {
-        let queue = self.queue.0;
-        let mut entries = [const { MaybeUninit::<fi_cq_msg_entry>::uninit() }; 16];
+    pub fn poll<'a>(&mut self, batch: &'a mut Batch) -> Result<&'a [fi_cq_msg_entry], isize> {
+        let (queue, entries) = (self.queue.0, batch.0.as_mut_ptr());
         // SAFETY: There is room for as many entries as are asked for.
-        let count = unsafe {
-            call!(
-                (*queue).ops,
-                read(queue, entries.as_mut_ptr().cast(), entries.len())
-            )
-        };
-        match count {
-            AGAIN => {}
-            0.. => {
-                for entry in &entries[..count as usize] {
-                    // SAFETY: The provider wrote `count` entries.
-                    let entry = unsafe { entry.assume_init_ref() };
-                    completions.extend(self.completion(entry.op_context, Ok(entry.len)));
-                }
-            }
-            _ if count == -(FI_EAVAIL as isize) => {
-                // Two, because the structure has grown in later versions.
-                let mut error = [fi_cq_err_entry::default(); 2];
-                // SAFETY: There is room for the entry.
-                if unsafe { call!((*queue).ops, readerr(queue, error.as_mut_ptr(), 0)) } > 0 {
-                    let outcome = Err(error[0].err as isize);
-                    completions.extend(self.completion(error[0].op_context, outcome));
-                    return Ok(1);
-                }
-            }
-            _ => self.library.check("fi_cq_read", count)?,
+        match unsafe { call!((*queue).ops, read(queue, entries.cast(), batch.0.len())) } {
+            AGAIN => Ok(&[]),
+            code @ ..0 => Err(code),
+            // SAFETY: The provider wrote `len` entries.
+            len => Ok(unsafe { std::slice::from_raw_parts(entries.cast(), len as usize) }),
         }
-        Ok(count.max(0) as usize)
     }
 
-    /// Errors of injected sends have no context. The peer's silence reveals those.
-    fn completion(
-        &self,
-        context: *mut c_void,
-        outcome: Result<usize, isize>,
-    ) -> Option<Completion> {
+    #[inline(always)]
+    pub fn completion(&self, entry: &fi_cq_msg_entry) -> Option<Completion> {
+        let (context, len) = (self.number_of(entry.op_context)?, entry.len);
+        Some(Completion { context, len })
+    }
+
+    /// The operation that made a poll give `code`. An error is the queue's own.
+    pub fn take_failure(&mut self, code: isize) -> Result<Option<Failure>> {
+        if code != -(FI_EAVAIL as isize) {
+            return self.library.check("fi_cq_read", code).map(|()| None);
+        }
+        // Two, because the structure has grown in later versions.
+        let (queue, mut error) = (self.queue.0, [fi_cq_err_entry::default(); 2]);
+        // SAFETY: There is room for the entry.
+        let count = unsafe { call!((*queue).ops, readerr(queue, error.as_mut_ptr(), 0)) };
+        Ok((count > 0).then(|| Failure {
+            context: self.number_of(error[0].op_context),
+            cause: self.describe(error[0].err as isize),
+        }))
+    }
+
+    #[inline(always)]
+    fn number_of(&self, context: *mut c_void) -> Option<usize> {
         let distance = context.addr().wrapping_sub(self.contexts.as_ptr().addr());
-        let context = distance / size_of::<fi_context2>();
-        (context < self.contexts.len()).then_some(Completion { context, outcome })
+        Some(distance / size_of::<fi_context2>()).filter(|&number| number < self.contexts.len())
     }
 
     pub fn wait_fd(&self) -> Option<RawFd> {

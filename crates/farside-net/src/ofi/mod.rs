@@ -16,5 +16,7 @@ mod library;
 mod provider;
 mod sys;
 
-pub(crate) use endpoint::{Access, Completion, Direction, Endpoint, Posted, Registration, Span};
+pub(crate) use endpoint::{
+    Access, Batch, Completion, Direction, Endpoint, Posted, Registration, Span,
+};
 pub use provider::{Provider, Survey, survey};

@@ -42,7 +42,8 @@ pub fn survey(options: &Options) -> Result<Survey> {
 }
 
 impl Provider {
-    pub(crate) fn is_software(&self) -> bool {
+    /// Whether the CPU moves the bytes, and no network card.
+    pub fn is_software(&self) -> bool {
         SOFTWARE.contains(&&*self.name)
     }
 

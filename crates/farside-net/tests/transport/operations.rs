@@ -301,7 +301,14 @@ pub fn locks(pe: &Pe) {
             let count = pe.word(8).load(SeqCst);
             net.progress();
             pe.word(8).store(count + 1, SeqCst);
-            serving.fetch_add(1, SeqCst);
+            // A third count lives on a PE that is often the next holder.
+            let count = pe.get_word(1, heap(24)).unwrap();
+            pe.put(1, heap(24), &(count + 1).to_le_bytes()).unwrap();
+            let is_released = net.hand_over(heap(0));
+            net.quiet(pe).unwrap();
+            if !is_released {
+                serving.fetch_add(1, SeqCst);
+            }
         } else {
             net.acquire(0, heap(0), pe).unwrap();
             pe.put(
@@ -310,6 +317,9 @@ pub fn locks(pe: &Pe) {
                 &(pe.get_word(0, heap(8)).unwrap() + 1).to_le_bytes(),
             )
             .unwrap();
+            if pe.me == 1 {
+                pe.word(24).store(pe.word(24).load(SeqCst) + 1, SeqCst);
+            }
             // A second count lives on a third PE, and is up to date for the next holder too.
             let count = pe.get_word(2, heap(16)).unwrap();
             if count % 3 != 2 || pe.me == 1 {
@@ -325,6 +335,7 @@ pub fn locks(pe: &Pe) {
     pe.barrier();
     assert_eq!(pe.get_word(0, heap(0)), Ok(84 << 32 | 84));
     assert_eq!(pe.get_word(2, heap(16)), Ok(60));
+    assert_eq!(pe.get_word(1, heap(24)), Ok(60));
 }
 
 pub fn active_messages(pe: &Pe) {

@@ -207,6 +207,11 @@ impl Pe {
 }
 
 impl Wait for Pe {
+    /// So that each job has both kinds of waits.
+    fn may_spin(&self) -> bool {
+        self.me % 2 == 1
+    }
+
     /// Its sleeps are endless in effect, so that a lost wake-up fails the test.
     fn wait(&self, pe: usize, done: &mut dyn FnMut() -> bool) -> Result<(), Interrupted> {
         let (start, mut last, mut idle) = (Instant::now(), None, 0);

@@ -244,6 +244,35 @@ fn tickets_are_counted_and_an_unwanted_one_is_passed_on() {
 }
 
 #[test]
+fn a_lock_is_handed_over_only_behind_writes_to_its_next_holder() {
+    let ([home, next, other], lock) = (connected(&loopback()), heap(64));
+    // The home holds ticket 0.
+    home.word(64).store(1 << 32, SeqCst);
+    std::thread::scope(|scope| {
+        let holder = scope.spawn(|| {
+            next.net.acquire(0, lock, &next).unwrap();
+            next.word(8).load(SeqCst)
+        });
+        eventually(|| home.word(64).load(SeqCst) == 2 << 32);
+        assert!(!home.net.hand_over(lock), "there is nothing to follow");
+        // A lone write may be confirmed at any beat, after which there is again nothing to follow.
+        let hands_over_behind = |pe| {
+            home.put(pe, heap(8), &7u64.to_le_bytes()).unwrap();
+            let did = home.net.hand_over(lock);
+            home.net.quiet(&home).unwrap();
+            did
+        };
+        assert!(!hands_over_behind(other.me));
+        assert_eq!(home.word(64).load(SeqCst), 2 << 32);
+        eventually(|| hands_over_behind(next.me));
+        assert_eq!(holder.join().unwrap(), 7);
+    });
+    assert_eq!(home.word(64).load(SeqCst), 2 << 32 | 1);
+    next.net.release(0, lock, &next).unwrap();
+    eventually(|| home.word(64).load(SeqCst) == 2 << 32 | 2);
+}
+
+#[test]
 fn long_active_messages_reach_any_pe_from_any_thread() {
     for options in [
         loopback(),

@@ -278,7 +278,9 @@ impl Spanning<'_> {
         self.meet()?;
         let dest = Place::decode(buffers.dest)
             .plus(self.team.rank() as usize * pattern.count * pattern.to_stride);
-        for rank in staggered(self.team.rank() + 1, self.team.size()) {
+        // A card works during this PE's own copy. TCP does not, and its peers would wait for it.
+        let is_own_last = !self.runtime.link()?.network.provider().is_software();
+        for rank in staggered(self.team.rank() + u32::from(is_own_last), self.team.size()) {
             let from = self
                 .own(buffers.source)
                 .wrapping_add(rank as usize * pattern.count * pattern.from_stride);
