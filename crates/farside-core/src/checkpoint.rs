@@ -414,7 +414,7 @@ impl Session<'_> {
         if self.kept.directory.is_some() {
             let is_requested = is_for_disk && desk.requested.advance(id);
             if desk.committed.advance(id) || is_requested {
-                desk.ring();
+                desk.bell.ring();
             }
         }
     }

@@ -237,8 +237,7 @@ impl Condition for Answer<'_> {
 }
 
 impl Wait for Lent<'_> {
-    /// A call, so that the search for this thread's storage stays behind the request's send.
-    #[inline(never)]
+    #[inline(always)]
     fn may_spin(&self) -> bool {
         self.waiter.has_nothing_else_to_do()
     }

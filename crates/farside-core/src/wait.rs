@@ -5,173 +5,25 @@ use crate::active::{self, Post};
 use crate::error::{Error, Result};
 use crate::link::{self, Link};
 use crate::recovery::{self, Outset, Sleeper};
-use crate::settings::WaitStyle;
 use crate::stall::{REVIEW_INTERVAL, Stalls, Suspect};
 use crate::{ending, process::Process};
 use farside_net::Activity;
 pub(crate) use farside_sys::bed::Bed;
 use farside_sys::futex;
-use std::fmt;
+use pace::{FIRST_SLEEP, SHORTEST_NAP, SUSPICIOUS};
 use std::sync::atomic::Ordering::Acquire;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-/// Something to wait for.
-pub(crate) trait Condition {
-    /// Once this has returned true, it is not asked again.
-    fn is_met(&mut self) -> bool;
+mod condition;
+mod pace;
 
-    /// What stood in the way at the last look.
-    fn blocker(&self) -> Blocker;
+pub use condition::Blocker;
+pub(crate) use condition::Condition;
+pub(crate) use pace::Pace;
 
-    /// The PE whose exit would leave the condition unmet for good.
-    fn awaited(&self) -> Option<u32> {
-        match self.blocker() {
-            Blocker::Member(pe) | Blocker::Receiver(pe) | Blocker::Lock { holder: Some(pe) } => {
-                Some(pe)
-            }
-            _ => None,
-        }
-    }
-
-    /// Where to sleep, if whoever meets the condition wakes that bed.
-    fn bed(&self) -> Option<&'static Bed> {
-        None
-    }
-
-    /// Whether it is in memory that a repair has left behind, where nobody will meet it.
-    fn is_deserted(&self) -> bool {
-        false
-    }
-
-    /// Whether only news from the network can meet the condition.
-    fn comes_by_network(&self) -> bool {
-        false
-    }
-}
-
-#[derive(Debug)]
-pub enum Blocker {
-    /// A PE that has not joined a collective.
-    Member(u32),
-    Lock {
-        holder: Option<u32>,
-    },
-    /// A comparison that another PE is expected to make true.
-    Variable(String),
-    /// A PE on another node, to answer or to make room.
-    Network(u32),
-    /// A PE, to handle this one's active messages.
-    Receiver(u32),
-    /// What only a handler of this PE can bring about.
-    Messages(&'static str),
-    /// A PE, to send a message with this tag.
-    Sender(u32, String),
-    /// Something else about tags, in words.
-    Tag(String),
-    /// The other survivors, to reach a fault-tolerant barrier or a repair.
-    Survivors,
-    /// A thread of this PE that runs a non-blocking collective, and that a crash interrupts itself.
-    Collective,
-    /// The launcher, which is sure to answer or to end the job.
-    Launcher,
-}
-
-impl Blocker {
-    /// After how long a wait takes part in the search for deadlocks.
-    fn suspicious_after(&self) -> Duration {
-        match self {
-            // What the launcher or an agreement has under way is in no count of traffic.
-            Self::Survivors => Duration::from_secs(15),
-            Self::Launcher => Duration::MAX,
-            _ => SUSPICIOUS,
-        }
-    }
-}
-
-impl fmt::Display for Blocker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Member(pe) => write!(f, "PE {pe} to call the same collective"),
-            Self::Lock { holder: Some(pe) } => write!(f, "a lock that PE {pe} holds"),
-            Self::Lock { holder: None } => {
-                write!(
-                    f,
-                    "a lock that another PE holds, or that did not start as zero"
-                )
-            }
-            Self::Network(pe) => write!(f, "the network to reach PE {pe}"),
-            Self::Survivors => write!(f, "every living PE to make the same recovery call"),
-            Self::Collective => write!(f, "a non-blocking collective to end"),
-            Self::Launcher => write!(f, "the launcher"),
-            Self::Sender(pe, tag) => write!(f, "PE {pe} to send the tag {tag}"),
-            Self::Tag(what) => write!(f, "{what}"),
-            Self::Receiver(pe) => write!(f, "PE {pe} to handle its active messages"),
-            Self::Messages(what) => write!(f, "{what}"),
-            Self::Variable(comparison) => write!(f, "any PE to make {comparison}"),
-        }
-    }
-}
-
-/// How long each stage of a wait lasts.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Pace {
-    /// More PEs than CPUs, so the PE that is awaited may need this one's.
-    pub crowded: bool,
-    /// So crowded that a turn of every PE for each step between nodes costs more than sleeping.
-    thronged: bool,
-    spins: u32,
-    /// Until when to yield, if a peer will wake the sleeper and if none will.
-    yield_until_woken: Duration,
-    yield_until_polled: Duration,
-    /// Yields before the first look at the clock.
-    yields: u32,
-    /// The longest sleep between looks at a variable.
-    longest_nap: Duration,
-}
-
-const SHORTEST_NAP: Duration = Duration::from_micros(50);
-const FIRST_SLEEP: Duration = Duration::from_millis(1);
-/// More PEs than this for each CPU are a throng.
-const THRONG: u32 = 32;
 /// This many sleeps in a row that the network cuts short mean a stream of RDMA, whose sender pays
 /// for each wake-up.
 const STREAM_ROUSINGS: u32 = 4;
-/// Most waits that have lasted this long take part in the search for deadlocks.
-const SUSPICIOUS: Duration = Duration::from_millis(300);
-
-impl Pace {
-    pub fn new(style: WaitStyle, pes: u32, cpus: u32) -> Self {
-        let crowded = match style {
-            WaitStyle::Auto => pes > cpus,
-            style => style != WaitStyle::Spin,
-        };
-        let (yields, yield_until_woken, yield_until_polled) = match style {
-            WaitStyle::Sleep => (1, Duration::ZERO, Duration::ZERO),
-            WaitStyle::Spin | WaitStyle::Yield => (16, SUSPICIOUS, SUSPICIOUS),
-            WaitStyle::Auto if crowded => {
-                (16, Duration::from_micros(200), Duration::from_millis(20))
-            }
-            WaitStyle::Auto => (16, Duration::from_millis(5), Duration::from_millis(20)),
-        };
-        let spins = match style {
-            WaitStyle::Spin => 1 << 20,
-            _ if crowded => 1,
-            _ => 2000,
-        };
-        // Many PEs that each wake often would take the CPUs from those with work to do.
-        let longest_nap =
-            (SHORTEST_NAP * pes.div_ceil(cpus.max(1))).clamp(FIRST_SLEEP, REVIEW_INTERVAL);
-        Self {
-            crowded,
-            thronged: matches!(style, WaitStyle::Auto) && pes > THRONG * cpus,
-            spins,
-            yields,
-            yield_until_woken,
-            yield_until_polled,
-            longest_nap,
-        }
-    }
-}
 
 /// A wait's part in the search for deadlocks.
 #[derive(Default)]

@@ -16,10 +16,13 @@ use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+mod broadcast;
 mod bulk;
 mod cargo;
 mod courier;
 mod data;
+mod gather;
+mod reduce;
 mod varied;
 
 pub(crate) struct Span {

@@ -12,8 +12,8 @@ use crate::runtime::Runtime;
 use farside_sys::threads::spawn_deputy;
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -32,6 +32,9 @@ static POOL: Mutex<Pool> = Mutex::new(Pool {
 static BELL: Condvar = Condvar::new();
 /// The program's threads that are waiting for a worker.
 static MAKING_WAY: AtomicU32 = AtomicU32::new(0);
+/// Until this is set, waits leave thread-local storage alone. On a crowded CPU its pages would each
+/// be one more miss of the TLB after every switch.
+static HAS_ROLES: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
@@ -46,21 +49,34 @@ thread_local! {
 
 /// Whether this thread's waits should sleep at once, since another thread of the PE has better use
 /// for its CPU.
+#[inline(always)]
 pub(crate) fn defers() -> bool {
-    match ROLE.get() {
-        Role::Program => false,
-        Role::MakingWay => true,
-        Role::Worker => MAKING_WAY.load(Relaxed) == 0,
-    }
+    HAS_ROLES.load(Relaxed)
+        && match role() {
+            Role::Program => false,
+            Role::MakingWay => true,
+            Role::Worker => MAKING_WAY.load(Relaxed) == 0,
+        }
 }
 
 pub(super) fn is_worker() -> bool {
-    ROLE.get() == Role::Worker
+    role() == Role::Worker
+}
+
+/// A call, or the compiler would look up the thread's storage whether it is needed or not.
+#[inline(never)]
+fn role() -> Role {
+    ROLE.get()
+}
+
+fn take_role(role: Role) {
+    HAS_ROLES.store(true, Relaxed);
+    ROLE.set(role);
 }
 
 /// Leaves the CPU to the workers during `wait`.
 pub(super) fn make_way<T>(wait: impl FnOnce() -> T) -> T {
-    ROLE.set(Role::MakingWay);
+    take_role(Role::MakingWay);
     MAKING_WAY.fetch_add(1, Relaxed);
     let outcome = wait();
     MAKING_WAY.fetch_sub(1, Relaxed);
@@ -84,7 +100,7 @@ pub(super) fn assign(runtime: &'static Runtime, lane: Arc<Lane>) -> Result<()> {
 fn work(runtime: &Runtime) {
     // The program has not asked for its handlers to run behind its back.
     crate::active::hold_handlers();
-    ROLE.set(Role::Worker);
+    take_role(Role::Worker);
     let mut pool = locked(&POOL);
     loop {
         let rest = || BELL.wait_timeout_while(pool, LONGEST_REST, |pool| pool.lanes.is_empty());

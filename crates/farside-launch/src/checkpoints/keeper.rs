@@ -71,7 +71,7 @@ impl Keeper {
 impl Drop for Keeper {
     fn drop(&mut self) {
         self.shared.is_ending.store(true, SeqCst);
-        self.shared.desk.ring();
+        self.shared.desk.bell.ring();
         // A panic has printed its message.
         let _ = self.thread.take().map(JoinHandle::join);
     }
@@ -100,7 +100,7 @@ impl Writer {
         let shared = Arc::clone(&self.shared);
         let desk = &shared.desk;
         loop {
-            let (rings, is_ending) = (desk.rings(), shared.is_ending.load(SeqCst));
+            let (rings, is_ending) = (desk.bell.rings(), shared.is_ending.load(SeqCst));
             // A commit is requested before it is posted, so it can't be mistaken for unrequested.
             let (committed, pinned) = (desk.committed.get(), desk.pinned());
             if pinned != Id::NONE {
@@ -110,7 +110,7 @@ impl Writer {
             } else if is_ending {
                 return self.finish(committed);
             } else {
-                desk.sleep(rings, LONGEST_SLEEP);
+                desk.bell.sleep(rings, LONGEST_SLEEP);
             }
         }
     }

@@ -2,25 +2,26 @@
 //!
 //! Nothing here is thread-safe: the domain is opened with `FI_THREAD_DOMAIN`.
 
+mod operations;
+mod registration;
+mod traits;
+
+pub(crate) use operations::{Batch, Completion, Direction, Posted, Span};
+pub(crate) use registration::{Access, Registration};
+
 use super::library::Library;
 use super::provider::{Candidates, Provider};
 use super::sys::*;
-use crate::os::{random, sever_sockets, without_signals};
+use crate::os::{sever_sockets, without_signals};
 use crate::{Options, Result};
-use farside_proto::wire::Key;
 use std::ffi::{c_int, c_void};
-use std::mem::MaybeUninit;
 use std::net::SocketAddr;
 use std::os::fd::RawFd;
 use std::ptr::null_mut;
+use traits::Traits;
 
 const AGAIN: isize = -(FI_EAGAIN as isize);
 const ANY_SOURCE: fi_addr_t = !0;
-/// What rxm and EFA send in one piece.
-const HARDWARE_PACKET: usize = 8 << 10;
-/// A socket takes in no acknowledgements while it is being written to, so longer writes make the
-/// sender and the receiver copy in turns.
-const SOFTWARE_TRANSFER: usize = 1 << 20;
 
 /// A libfabric object, closed on drop. `T` starts with a `fid`.
 struct Object<T>(*mut T);
@@ -64,137 +65,6 @@ impl<T> Object<T> {
 impl<T> Drop for Object<T> {
     fn drop(&mut self) {
         self.close();
-    }
-}
-
-/// Registered memory. It must be dropped before its endpoint.
-pub(crate) struct Registration {
-    region: Object<fid_mr>,
-    pub key: Key,
-}
-
-impl Registration {
-    pub fn descriptor(&self) -> *mut c_void {
-        // SAFETY: The region is open.
-        unsafe { (*self.region.0).mem_desc }
-    }
-}
-
-/// What memory is registered for.
-#[derive(Clone, Copy)]
-#[repr(u32)]
-pub(crate) enum Access {
-    Packets = FI_SEND | FI_RECV,
-    PutFrom = FI_WRITE,
-    GetInto = FI_READ,
-    RemoteRead = FI_REMOTE_READ,
-    RemoteReadWrite = FI_REMOTE_READ | FI_REMOTE_WRITE,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Direction {
-    Put,
-    Get,
-}
-
-/// Local bytes, with the descriptor of their registration if the provider needs one.
-#[derive(Clone, Copy)]
-pub(crate) struct Span {
-    pub start: *mut u8,
-    pub len: usize,
-    pub descriptor: *mut c_void,
-}
-
-/// What became of an attempt to start an operation.
-#[derive(Clone, Copy)]
-pub(crate) enum Posted {
-    /// A completion will follow.
-    Started,
-    /// The provider copied the bytes, and no completion will follow.
-    Copied,
-    Busy,
-    /// With the error's number.
-    Failed(isize),
-}
-
-impl Posted {
-    /// This, if the provider's `code` means success.
-    #[inline(always)]
-    fn unless(self, code: isize) -> Self {
-        match code {
-            0 => self,
-            AGAIN => Self::Busy,
-            _ => Self::Failed(code),
-        }
-    }
-}
-
-pub(crate) struct Completion {
-    /// The number that the operation was started with.
-    pub context: usize,
-    /// The length received.
-    pub len: usize,
-}
-
-/// An operation that the provider has given up on.
-pub(crate) struct Failure {
-    pub context: Option<usize>,
-    pub cause: String,
-}
-
-/// Room for the completions of one poll.
-pub(crate) struct Batch([MaybeUninit<fi_cq_msg_entry>; 16]);
-
-impl Batch {
-    pub const EMPTY: Self = Self([MaybeUninit::uninit(); 16]);
-}
-
-/// What the provider demands and allows.
-#[derive(Clone, Copy)]
-pub(crate) struct Traits {
-    pub pins: bool,
-    pub needs_local_registration: bool,
-    pub max_packet: usize,
-    pub max_transfer: usize,
-    pub receive_queue: usize,
-    virtual_addresses: bool,
-    binds_registrations: bool,
-    key_mask: u64,
-    inject: usize,
-}
-
-impl Traits {
-    /// `info` comes from `fi_getinfo`.
-    unsafe fn of(info: &fi_info, provider: &Provider) -> Self {
-        // SAFETY: libfabric fills in all the attributes.
-        let (domain, endpoint, send, receive) = unsafe {
-            (
-                &*info.domain_attr,
-                &*info.ep_attr,
-                &*info.tx_attr,
-                &*info.rx_attr,
-            )
-        };
-        let mode = match domain.mr_mode as u32 {
-            FI_MR_BASIC => FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY,
-            mode => mode,
-        };
-        let (packet, transfer) = if provider.is_software() {
-            (usize::MAX, SOFTWARE_TRANSFER)
-        } else {
-            (HARDWARE_PACKET, usize::MAX)
-        };
-        Self {
-            pins: mode & (FI_MR_ALLOCATED | FI_MR_LOCAL) != 0,
-            needs_local_registration: mode & FI_MR_LOCAL != 0,
-            max_packet: endpoint.max_msg_size.min(packet),
-            max_transfer: endpoint.max_msg_size.min(transfer),
-            receive_queue: receive.size,
-            virtual_addresses: mode & FI_MR_VIRT_ADDR != 0,
-            binds_registrations: mode & FI_MR_ENDPOINT != 0,
-            key_mask: u64::MAX >> (64 - 8 * domain.mr_key_size.clamp(1, 8)),
-            inject: send.inject_size,
-        }
     }
 }
 
@@ -424,213 +294,6 @@ impl Endpoint {
         self.addresses[pe] = handle;
         self.sockets[pe] = parse_socket_address(address).filter(|_| self.provider.is_software());
         Ok(())
-    }
-
-    /// Registers memory, under a random key if the provider lets us choose.
-    ///
-    /// # Safety
-    /// The memory must outlive the registration.
-    pub unsafe fn register(
-        &mut self,
-        start: *mut u8,
-        len: usize,
-        access: Access,
-    ) -> Result<Registration> {
-        let mut region = Object::<fid_mr>::NONE;
-        let (domain, access) = (&self.domain, u64::from(access as u32));
-        let mut code = 0;
-        // Short keys may collide.
-        for _ in 0..8 {
-            let key = random()? & self.traits.key_mask;
-            // SAFETY: Passed on from the caller.
-            code = unsafe {
-                call!(
-                    (*domain.0).mr,
-                    reg(
-                        domain.fid(),
-                        start.cast(),
-                        len,
-                        access,
-                        0,
-                        key,
-                        0,
-                        &mut region.0,
-                        null_mut()
-                    )
-                )
-            };
-            if code != -(FI_ENOKEY as isize) {
-                break;
-            }
-        }
-        self.library.check("fi_mr_reg", code)?;
-        if self.traits.binds_registrations {
-            self.library
-                .check("fi_mr_bind", region.bind(&self.endpoint, 0))?;
-            // SAFETY: `FI_ENABLE` takes no argument.
-            self.library.check("fi_mr_enable", unsafe {
-                region.control(FI_ENABLE, null_mut())
-            })?;
-        }
-        let key = Key {
-            // SAFETY: The region is open and enabled.
-            key: unsafe { (*region.0).key },
-            start: if self.traits.virtual_addresses {
-                start as u64
-            } else {
-                0
-            },
-        };
-        Ok(Registration { region, key })
-    }
-
-    fn context(&mut self, number: usize) -> *mut c_void {
-        assert!(number < self.contexts.len());
-        self.contexts.as_mut_ptr().wrapping_add(number).cast()
-    }
-
-    fn packet_descriptor(&self) -> *mut c_void {
-        self.packet_memory
-            .as_ref()
-            .map_or(null_mut(), Registration::descriptor)
-    }
-
-    pub fn describe(&self, code: isize) -> String {
-        self.library.describe(code)
-    }
-
-    /// # Safety
-    /// The bytes are packet memory. They and the context stay untouched until the completion.
-    pub unsafe fn receive(&mut self, context: usize, start: *mut u8, len: usize) -> Posted {
-        let (context, descriptor) = (self.context(context), self.packet_descriptor());
-        let endpoint = self.endpoint.0;
-        // SAFETY: Passed on from the caller.
-        let code = unsafe {
-            call!(
-                (*endpoint).msg,
-                recv(endpoint, start.cast(), len, descriptor, ANY_SOURCE, context)
-            )
-        };
-        Posted::Started.unless(code)
-    }
-
-    /// Sends a packet. With `confirm`, even a small one gets a completion.
-    ///
-    /// # Safety
-    /// As for [`Self::receive`].
-    #[inline(always)]
-    pub unsafe fn send(
-        &mut self,
-        context: usize,
-        pe: usize,
-        packet: *const [u8],
-        confirm: bool,
-    ) -> Posted {
-        let (endpoint, to) = (self.endpoint.0, self.addresses[pe]);
-        let (start, len) = (packet.cast(), packet.len());
-        if len <= self.traits.inject && !confirm {
-            // SAFETY: Passed on from the caller.
-            let code = unsafe { call!((*endpoint).msg, inject(endpoint, start, len, to)) };
-            return Posted::Copied.unless(code);
-        }
-        let (context, descriptor) = (self.context(context), self.packet_descriptor());
-        // SAFETY: Passed on from the caller.
-        let code = unsafe {
-            call!(
-                (*endpoint).msg,
-                send(endpoint, start, len, descriptor, to, context)
-            )
-        };
-        Posted::Started.unless(code)
-    }
-
-    /// Starts RDMA. A put completes only once its bytes are in the target's memory.
-    ///
-    /// # Safety
-    /// The local bytes and the context stay valid until the completion.
-    pub unsafe fn transfer(
-        &mut self,
-        context: usize,
-        pe: usize,
-        direction: Direction,
-        mut local: Span,
-        remote: Key,
-    ) -> Posted {
-        let near = iovec {
-            iov_base: local.start.cast(),
-            iov_len: local.len,
-        };
-        let far = fi_rma_iov {
-            addr: remote.start,
-            len: local.len,
-            key: remote.key,
-        };
-        let message = fi_msg_rma {
-            msg_iov: &near,
-            desc: &mut local.descriptor,
-            iov_count: 1,
-            addr: self.addresses[pe],
-            rma_iov: &far,
-            rma_iov_count: 1,
-            context: self.context(context),
-            data: 0,
-        };
-        let endpoint = self.endpoint.0;
-        // SAFETY: Passed on from the caller. Without `FI_ASYNC_IOV`, the lists are copied.
-        let code = unsafe {
-            match direction {
-                Direction::Put => {
-                    let flags = FI_COMPLETION | FI_DELIVERY_COMPLETE;
-                    call!((*endpoint).rma, writemsg(endpoint, &message, flags.into()))
-                }
-                Direction::Get => call!(
-                    (*endpoint).rma,
-                    readmsg(endpoint, &message, FI_COMPLETION.into())
-                ),
-            }
-        };
-        Posted::Started.unless(code)
-    }
-
-    /// Lets the provider work, and gives some of what has completed, or a code for
-    /// [`Self::take_failure`].
-    #[inline(always)]
-    pub fn poll<'a>(&mut self, batch: &'a mut Batch) -> Result<&'a [fi_cq_msg_entry], isize> {
-        let (queue, entries) = (self.queue.0, batch.0.as_mut_ptr());
-        // SAFETY: There is room for as many entries as are asked for.
-        match unsafe { call!((*queue).ops, read(queue, entries.cast(), batch.0.len())) } {
-            AGAIN => Ok(&[]),
-            code @ ..0 => Err(code),
-            // SAFETY: The provider wrote `len` entries.
-            len => Ok(unsafe { std::slice::from_raw_parts(entries.cast(), len as usize) }),
-        }
-    }
-
-    #[inline(always)]
-    pub fn completion(&self, entry: &fi_cq_msg_entry) -> Option<Completion> {
-        let (context, len) = (self.number_of(entry.op_context)?, entry.len);
-        Some(Completion { context, len })
-    }
-
-    /// The operation that made a poll give `code`. An error is the queue's own.
-    pub fn take_failure(&mut self, code: isize) -> Result<Option<Failure>> {
-        if code != -(FI_EAVAIL as isize) {
-            return self.library.check("fi_cq_read", code).map(|()| None);
-        }
-        // Two, because the structure has grown in later versions.
-        let (queue, mut error) = (self.queue.0, [fi_cq_err_entry::default(); 2]);
-        // SAFETY: There is room for the entry.
-        let count = unsafe { call!((*queue).ops, readerr(queue, error.as_mut_ptr(), 0)) };
-        Ok((count > 0).then(|| Failure {
-            context: self.number_of(error[0].op_context),
-            cause: self.describe(error[0].err as isize),
-        }))
-    }
-
-    #[inline(always)]
-    fn number_of(&self, context: *mut c_void) -> Option<usize> {
-        let distance = context.addr().wrapping_sub(self.contexts.as_ptr().addr());
-        Some(distance / size_of::<fi_context2>()).filter(|&number| number < self.contexts.len())
     }
 
     pub fn wait_fd(&self) -> Option<RawFd> {

@@ -1,7 +1,7 @@
 //! What a node's PEs and the supervisor's thread that writes checkpoints to disk tell each other.
 
 use super::store::{self, Mark};
-use crate::futex;
+use crate::bell::Bell;
 use crate::job::{Node, layout};
 use crate::mapping::Mapping;
 use farside_proto::checkpoint::Id;
@@ -11,7 +11,6 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::time::Duration;
 
 /// Every field only grows.
 #[repr(C)]
@@ -26,7 +25,8 @@ pub struct Notes {
     pub highest: AtomicU64,
     run: AtomicU64,
     path_len: AtomicU32,
-    rings: AtomicU32,
+    /// Makes the writer look at the notes.
+    pub bell: Bell,
 }
 
 pub struct Desk(Mapping);
@@ -71,21 +71,5 @@ impl Desk {
             true => requested,
             false => Id::NONE,
         }
-    }
-
-    /// Makes the writer look at the notes.
-    pub fn ring(&self) {
-        self.rings.fetch_add(1, SeqCst);
-        futex::wake_all(&self.rings);
-    }
-
-    /// Read this before the notes, and pass it to [`sleep`](Self::sleep).
-    pub fn rings(&self) -> u32 {
-        self.rings.load(SeqCst)
-    }
-
-    /// Sleeps until the next ring, for at most `limit`. It may return early.
-    pub fn sleep(&self, rings: u32, limit: Duration) {
-        futex::sleep(&self.rings, rings, limit);
     }
 }
