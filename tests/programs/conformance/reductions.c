@@ -194,6 +194,8 @@ static void every_routine(struct group *group)
         if (group->team != SHMEM_TEAM_WORLD)
             continue;
         reduction(group, routine, 700 / width, !in_place);
+        reduction(group, routine, 3000 / width, in_place);
+        reduction(group, routine, 4000 / width, !in_place);
         reduction(group, routine, 40000 / width + 1, in_place);
         DOING("%s of nothing on %s", routine->name, group->name);
         routine->call(group, NULL, NULL, 0);

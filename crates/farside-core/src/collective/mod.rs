@@ -10,6 +10,7 @@ mod broadcast;
 mod gather;
 mod kernel;
 mod reduce;
+mod scratch;
 mod span;
 mod varied;
 

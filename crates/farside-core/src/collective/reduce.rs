@@ -3,6 +3,7 @@
 //! one node it is the order of the ranks.
 
 use super::kernel::{self, Combine, Number, Operator};
+use super::scratch::scratch;
 use super::{Buffers, Shown, staggered};
 use crate::error::{Error, Result};
 use crate::mailbox::{Call, Echo, Kind, Mailbox};
@@ -58,6 +59,9 @@ const PIECE: usize = 8 << 10;
 const WORTH_INTERLEAVING: usize = 512 << 10;
 const INTERLEAVED_PIECE: usize = 512;
 const INTERLEAVED_MEMBERS: usize = 4;
+/// Up to these bytes in all members' arrays, and these members, each reads them all.
+const WORTH_REPEATING: usize = 16 << 10;
+const REPEATING_MEMBERS: u32 = 4;
 
 #[repr(align(64))]
 struct Scratch(MaybeUninit<[u8; PIECE]>);
@@ -151,10 +155,17 @@ impl Runtime {
             }
             return Ok(());
         }
+        if mailbox.size() <= REPEATING_MEMBERS && bytes * mailbox.size() as usize <= WORTH_REPEATING
+        {
+            // SAFETY: passed on from the caller.
+            return unsafe {
+                self.reduce_each_alone(mailbox, call, buffers, bytes, arithmetic, fold)
+            };
+        }
         let share = share(bytes, mailbox.rank(), mailbox.size());
         self.between_rounds(mailbox, call, buffers, |shown| {
-            let mut scratch = [const { Scratch(MaybeUninit::uninit()) }; 2];
-            let scratch = scratch
+            let mut pieces = [const { Scratch(MaybeUninit::uninit()) }; 2];
+            let scratch = pieces
                 .each_mut()
                 .map(|scratch| scratch.0.as_mut_ptr().cast::<u8>());
             let is_few = mailbox.size() as usize <= INTERLEAVED_MEMBERS;
@@ -167,6 +178,40 @@ impl Runtime {
                 unsafe { arithmetic.serve(shown, at, PIECE.min(share.end - at), fold, scratch) };
             }
         })
+    }
+
+    /// Each member combines the whole arrays, so that no line of a dest changes caches.
+    ///
+    /// # Safety
+    /// As for `reduce_on_node`.
+    #[inline(never)]
+    unsafe fn reduce_each_alone(
+        &self,
+        mailbox: &Mailbox,
+        call: Call,
+        buffers: Buffers,
+        bytes: usize,
+        arithmetic: Arithmetic,
+        fold: Fold,
+    ) -> Result<()> {
+        let dest = self.space.own(Place::decode(buffers.dest));
+        // The others are reading a dest that is also the source.
+        let mut spare = scratch(bytes * usize::from(buffers.dest == buffers.source));
+        let is_spared = spare.capacity() != 0;
+        let out = if is_spared {
+            spare.as_mut_ptr().cast()
+        } else {
+            dest
+        };
+        let operands = fold.operands(mailbox.rank(), mailbox.size());
+        // SAFETY: each member has checked its buffers, and `out` has room for the array.
+        unsafe {
+            self.between_rounds(mailbox, call, buffers, |shown| {
+                arithmetic.fold(out, out, bytes, operands, |rank| shown.source(rank));
+            })?;
+            copy::bytes(dest, out, bytes * usize::from(is_spared));
+        }
+        Ok(())
     }
 }
 

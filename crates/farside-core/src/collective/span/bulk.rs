@@ -3,6 +3,7 @@
 
 use super::Spanning;
 use crate::collective::reduce::Arithmetic;
+use crate::collective::scratch::{Line, scratch};
 use crate::error::Result;
 use farside_proto::schedule::{self, Shift};
 use farside_sys::copy;
@@ -10,16 +11,6 @@ use std::ops::Range;
 
 /// A reduction works through this much at a time, which bounds its temporary memory.
 const SEGMENT: usize = 4 << 20;
-
-/// A cache line, which is aligned for every type.
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-pub(super) struct Line(#[allow(dead_code)] [u8; 64]);
-
-/// Room for `bytes`, uninitialised.
-pub(super) fn scratch(bytes: usize) -> Vec<Line> {
-    Vec::with_capacity(bytes.div_ceil(size_of::<Line>()))
-}
 
 /// An array cut into a block for each node.
 #[derive(Clone, Copy)]

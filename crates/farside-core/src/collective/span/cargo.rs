@@ -2,8 +2,8 @@
 //! calls, straight from one buffer to the next.
 
 use super::Spanning;
-use super::bulk::scratch;
 use crate::collective::reduce::Arithmetic;
+use crate::collective::scratch::scratch;
 use crate::error::Result;
 use farside_proto::schedule::Merge;
 

@@ -1,11 +1,11 @@
 //! Reductions and scans across nodes.
 
 use super::Spanning;
-use super::bulk::scratch;
 use super::data::read;
 use crate::collective::Buffers;
 use crate::collective::broadcast::Broadcast;
 use crate::collective::reduce::{Arithmetic, Fold};
+use crate::collective::scratch::scratch;
 use crate::error::Result;
 use crate::mailbox::Meeting;
 use crate::rma::Completion::ByQuiet;
