@@ -10,10 +10,12 @@
 enum { SLOTS = 1024, SITE_SHIFT = 36, WATCHED_RANGES = 5 };
 enum kind { LOAD = 0, STORE = 1, EXTENSIBLE = 2 };
 
+struct farside_checker_range {
+    uintptr_t start, size;
+};
+
 struct farside_checker {
-    struct {
-        uintptr_t start, size;
-    } watched[WATCHED_RANGES];
+    struct farside_checker_range watched[WATCHED_RANGES];
     /* May point *ends, which is the calling thread's, at a table of its own, and later back. */
     void (*accessed)(uintptr_t address, size_t bytes, unsigned kind, uintptr_t site,
                      uintptr_t **ends);

@@ -5,7 +5,7 @@ use crate::packages;
 use crate::process::{command, output, run};
 use anyhow::{Result, ensure};
 use farside_tests::tools::on_path;
-use farside_tests::{prefix, scratch};
+use farside_tests::{prefix, root, scratch};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,22 +14,27 @@ use std::process::Command;
 
 const HEADERS: &str = "#define GASNET_PAR\n\
     #include <shmemx.h>\n#include <pshmem.h>\n#include <gasnet.h>\n\
-    #include <gasnet_coll.h>\n#include <gasnet_tools.h>\n#include <gasnet_vis.h>\n";
+    #include <gasnet_coll.h>\n#include <gasnet_tools.h>\n#include <gasnet_vis.h>\n\
+    #include <hooks.h>\n";
 
 /// Names of the interface start with one of these. Inline code compiles those of `farside` into programs.
-const PUBLIC: [&str; 11] = [
+const PUBLIC: [&str; 12] = [
     "shmem",
     "_shmem",
     "pshmem",
     "gasnet_",
     "gasnett_",
     "gasnete_",
+    "farside_checker",
     "farside_fast_path",
     "farside_gasnet_entry",
     "farside_gasnet_patience",
     "farside_gasnet_table",
     "farside_region_bit",
 ];
+
+/// The constants that `oshcc --check` compiles into programs, and that the library shares.
+const OF_HOOKS: [&str; 5] = ["SLOTS", "SITE_SHIFT", "LOAD", "STORE", "EXTENSIBLE"];
 
 /// Marks a size or an offset. The baseline has those of x86-64.
 const LAYOUT: &str = ": on x86-64 ";
@@ -39,8 +44,8 @@ pub fn applies(fact: &str) -> bool {
 }
 
 fn is_public(name: &str) -> bool {
-    let name = name.to_lowercase();
-    PUBLIC.iter().any(|start| name.starts_with(start))
+    let lower = name.to_lowercase();
+    PUBLIC.iter().any(|start| lower.starts_with(start)) || OF_HOOKS.contains(&name)
 }
 
 fn clang(source: &Path) -> Command {
@@ -48,6 +53,9 @@ fn clang(source: &Path) -> Command {
     // Only an optimising compiler sees the tables that inline code reads.
     clang.args(["-std=gnu11", "-O1", "-w", "-I"]);
     clang.arg(prefix().join("include")).arg(source);
+    clang
+        .arg("-I")
+        .arg(root().join("crates/farside-capi/hooks"));
     clang
 }
 
