@@ -46,6 +46,7 @@ minimal_cases!(
     globals_symmetric,
     heap_size_fraction,
     init_repeated,
+    lock_follows_writes,
     progress_without_calls,
     realloc_edges,
     team_split_edges,

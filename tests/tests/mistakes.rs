@@ -335,6 +335,10 @@ fn mistakes_across_nodes_get_one_message_too() {
     for (name, cause) in [
         ("everyone", "out of range"),
         ("past heap", "leaves symmetric memory"),
+        ("null source", "source is a null pointer"),
+        ("misaligned", "is not aligned"),
+        ("freed", "shmem_long_p"),
+        ("constant", "shmem_long_p"),
         ("unheld lock", "is not held"),
         ("segfault", "PE 3 crashed with SIGSEGV"),
     ] {

@@ -144,6 +144,7 @@ size_t farside_watch(const char *routine, enum farside_quantifier quantifier, bo
 /* Ordering and locks. */
 void farside_fence(const char *routine, farside_handle ctx);
 void farside_quiet(const char *routine, farside_handle ctx);
+void farside_step_aside(const char *routine);
 void farside_pe_quiet(const char *routine, farside_handle ctx, const int *pes, size_t count);
 void farside_set_lock(const char *routine, volatile long *lock);
 int farside_test_lock(const char *routine, volatile long *lock);

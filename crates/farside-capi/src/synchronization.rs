@@ -98,6 +98,14 @@ pub unsafe extern "C" fn farside_watch(
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn farside_step_aside(routine: Routine) {
+    routine.perform(|runtime| {
+        runtime.step_aside();
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
 pub extern "C" fn farside_fence(routine: Routine, context: Handle) {
     routine.perform(|runtime| {
         if contexts::exists(runtime, context)? {

@@ -25,6 +25,8 @@ struct Lock<'a> {
     counters: &'a Counters,
     team: &'a Team,
     place: Place,
+    /// The PE in whose memory the counters are.
+    home: u32,
 }
 
 impl Lock<'_> {
@@ -55,7 +57,9 @@ impl Lock<'_> {
     #[inline(always)]
     fn hand_over(&self) -> bool {
         link::current().is_some_and(|link| {
-            self.counters.is_awaited() && link.network.hand_over(link.address(self.place))
+            self.home == self.runtime.process.pe
+                && self.counters.is_awaited()
+                && link.network.hand_over(link.address(self.place))
         })
     }
 
@@ -129,6 +133,7 @@ impl Runtime {
                 // SAFETY: the place is checked, and the standard keeps programs away from a lock in use.
                 counters: unsafe { &*counters.cast::<Counters>() },
                 place,
+                home,
             }),
             None => Home::Afar(home),
         }

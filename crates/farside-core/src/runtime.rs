@@ -240,6 +240,11 @@ impl Runtime {
         &self.predefined().shared
     }
 
+    /// Lets another PE run, if they are short of CPUs.
+    pub fn step_aside(&self) {
+        self.waiter.step_aside();
+    }
+
     /// The PE that has this number in the world.
     #[inline(always)]
     pub fn check_pe(&self, pe: i32) -> Result<u32> {

@@ -7,7 +7,8 @@ use crate::steadfast::Steadfast;
 use crate::{Error, Network, Result, Wait};
 use farside_proto::wire::Request;
 
-pub(crate) const MAX_ACTIVE_PAYLOAD: usize = 1 << 20;
+/// The longest payload of an active message.
+pub const MAX_ACTIVE_PAYLOAD: usize = 1 << 20;
 
 pub(crate) type Handler = Box<dyn FnMut(&mut Delivery) + Send>;
 
@@ -71,11 +72,6 @@ impl Network {
         let handlers = &mut self.lock().handlers;
         handlers.resize_with(handlers.len().max(usize::from(index) + 1), || None);
         handlers[usize::from(index)] = Some(Box::new(handler));
-    }
-
-    /// The longest payload of an active message: 1 MiB.
-    pub fn max_active_payload(&self) -> usize {
-        MAX_ACTIVE_PAYLOAD
     }
 
     /// The longest payload of a reply, and of an active message that travels in one packet: at

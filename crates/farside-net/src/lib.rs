@@ -5,7 +5,7 @@
 //!
 //! # Life
 //!
-//! 1. [`Network::open`] loads libfabric and opens an endpoint. It sets three environment
+//! 1. [`Network::open`] loads libfabric and opens an endpoint. It sets four environment
 //!    variables, so call it before the program starts threads if that is possible.
 //! 2. [`register`](Network::register) the handlers, and [`set_heap_len`](Network::set_heap_len)
 //!    now and whenever the heap's extent changes.
@@ -26,7 +26,7 @@
 //! | Blocks | [`put_strided`](Network::put_strided), [`get_strided`](Network::get_strided), [`get_strided_nbi`](Network::get_strided_nbi) |
 //! | Atomics | [`atomic`](Network::atomic), [`fetch_atomic`](Network::fetch_atomic), [`fetch_atomic_nbi`](Network::fetch_atomic_nbi) |
 //! | Order | [`fence`](Network::fence), [`quiet`](Network::quiet), [`quiet_pes`](Network::quiet_pes), [`milestone`](Network::milestone), [`flush`](Network::flush) |
-//! | Locks | [`acquire`](Network::acquire), [`try_acquire`](Network::try_acquire), [`locks_in_use`](Network::locks_in_use), [`release`](Network::release), [`hand_over`](Network::hand_over), [`wait_remote`](Network::wait_remote) |
+//! | Locks | [`acquire`](Network::acquire), [`try_acquire`](Network::try_acquire), [`locks_in_use`](Network::locks_in_use), [`release`](Network::release), [`hand_over`](Network::hand_over) |
 //! | Collectives | [`send`](Network::send), [`start_send`](Network::start_send), [`hold_send`](Network::hold_send), [`receive`](Network::receive), [`receive_into`](Network::receive_into), [`arrived`](Network::arrived) |
 //! | Active messages | [`register`](Network::register), [`send_active`](Network::send_active), [`send_voucher`](Network::send_voucher), [`redeem`](Network::redeem), [`counters`](Network::counters) |
 //! | Dead PEs | [`abandon`](Network::abandon), [`readmit`](Network::readmit) |
@@ -68,7 +68,8 @@
 //! }
 //! ```
 //!
-//! A turn costs one system call on TCP. Restart the spinning when the [`Activity`] changes. A loop
+//! A turn costs one system call on TCP, or a few dozen if the loop says that it
+//! [may spin](Wait::may_spin). Restart the spinning when the [`Activity`] changes. A loop
 //! may also sleep elsewhere, as on a futex: the progress thread then takes over after a few ticks,
 //! and calls [`Config::on_activity`].
 //!
@@ -98,6 +99,7 @@ mod error;
 mod everything;
 mod helper;
 mod lock;
+mod locks;
 mod memory;
 mod messages;
 mod milestone;
@@ -106,12 +108,13 @@ mod ofi;
 mod os;
 mod request;
 mod rma;
+mod sockets;
 mod steadfast;
 mod strided;
 mod vouchers;
 mod waiting;
 
-pub use active::{Counters, Delivery};
+pub use active::{Counters, Delivery, MAX_ACTIVE_PAYLOAD};
 pub use config::{Config, Options, Region};
 pub use error::{Cause, Error, Interrupted, Result};
 pub use farside_proto::wire::{Address, Atomic, Width};

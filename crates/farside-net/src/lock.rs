@@ -51,8 +51,8 @@ impl<T> Lock<T> {
 
     #[cold]
     fn wait(&self) {
-        self.contest.store(CONTEST_MEMORY, Relaxed);
         loop {
+            self.contest.store(CONTEST_MEMORY, Relaxed);
             // It stays set on success, so that the next unlock wakes the next waiter.
             self.wanted.store(true, SeqCst);
             if self.held.swap(1, SeqCst) == 0 {
@@ -115,6 +115,25 @@ impl<T> DerefMut for Guard<'_, T> {
 #[cfg(test)]
 mod tests {
     use super::Lock;
+
+    #[test]
+    fn a_contest_is_known_while_a_thread_waits_and_then_forgotten() {
+        let lock = Lock::new(());
+        let guard = lock.lock();
+        assert!(!guard.is_contested());
+        std::thread::scope(|scope| {
+            scope.spawn(|| drop(lock.lock()));
+            // More than one notice's worth.
+            for _ in 0..3 * super::CONTEST_MEMORY {
+                while !guard.is_contested() {
+                    std::thread::yield_now();
+                }
+            }
+            drop(guard);
+        });
+        let guard = lock.lock();
+        assert!((0..=super::CONTEST_MEMORY).any(|_| !guard.is_contested()));
+    }
 
     #[test]
     fn no_update_is_lost() {

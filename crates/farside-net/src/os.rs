@@ -1,12 +1,9 @@
-//! Sleeping, waking, signals and raw memory.
+//! Thin wrappers of system calls: sleeping and waking, time, random numbers and raw memory.
 
 use crate::{Error, Result};
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::mm::{self, MapFlags, ProtFlags};
-use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
-use std::mem::MaybeUninit;
-use std::net::SocketAddr;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::ptr::{null, null_mut};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
@@ -77,67 +74,6 @@ impl Bell {
     }
 }
 
-/// An attempt to connect to a peer's port, which shows whether its process still listens.
-pub(crate) enum Knock {
-    Refused,
-    Started(OwnedFd),
-}
-
-impl Knock {
-    pub fn start(address: SocketAddr) -> Option<Self> {
-        let family = if address.is_ipv4() {
-            AddressFamily::INET
-        } else {
-            AddressFamily::INET6
-        };
-        let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-        let socket = net::socket_with(family, SocketType::STREAM, flags, None).ok()?;
-        Some(match net::connect(&socket, &address) {
-            Err(rustix::io::Errno::CONNREFUSED) => Self::Refused,
-            _ => Self::Started(socket),
-        })
-    }
-
-    pub fn was_refused(self) -> bool {
-        match self {
-            Self::Refused => true,
-            Self::Started(socket) => {
-                net::sockopt::socket_error(socket) == Ok(Err(rustix::io::Errno::CONNREFUSED))
-            }
-        }
-    }
-}
-
-/// Shuts down this process's TCP sockets that are bound to `own` or connected to one of `peers`.
-/// Closing them would not do: the provider's descriptors leak into child processes.
-pub(crate) fn sever_sockets(own: SocketAddr, peers: &[Option<SocketAddr>]) {
-    let entries = std::fs::read_dir("/proc/self/fd")
-        .into_iter()
-        .flatten()
-        .flatten();
-    let numbers: Vec<RawFd> = entries
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        .collect();
-    for number in numbers {
-        // SAFETY: The descriptor is only examined, which is harmless if it is stale, unless it is
-        // the provider's. The caller keeps those open.
-        let socket = unsafe { BorrowedFd::borrow_raw(number) };
-        let local = net::getsockname(socket)
-            .ok()
-            .and_then(|address| address.try_into().ok());
-        let remote: Option<SocketAddr> = net::getpeername(socket)
-            .ok()
-            .flatten()
-            .and_then(|address| address.try_into().ok());
-        if (local == Some(own) || remote.is_some() && peers.contains(&remote))
-            && net::sockopt::socket_type(socket) == Ok(SocketType::STREAM)
-        {
-            // It fails only if the connection has ended already.
-            let _ = net::shutdown(socket, net::Shutdown::Both);
-        }
-    }
-}
-
 pub(crate) fn random() -> Result<u64> {
     let mut bytes = [0; 8];
     let flags = rustix::rand::GetRandomFlags::empty();
@@ -163,20 +99,6 @@ pub(crate) fn set_timer_slack(slack: Duration) {
     let nanos = std::num::NonZeroU64::new(slack.as_nanos() as u64);
     // A refusal costs only speed.
     let _ = rustix::thread::set_current_timer_slack(nanos);
-}
-
-/// Runs `work` with all signals blocked, so that the threads it starts never take any.
-pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
-    let (mut all, mut old) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: Each set is filled before it is read.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), old.as_mut_ptr());
-    }
-    let result = work();
-    // SAFETY: The call above filled the old set.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, old.as_ptr(), null_mut()) };
-    result
 }
 
 /// Pages of our own, which take no memory until they are touched.

@@ -41,7 +41,7 @@ impl Network {
             if let Some(value) = ready(&mut engine) {
                 return Ok(value);
             }
-            if spins == OPENING_SPINS || !wait.may_spin() || engine.is_contested() {
+            if spins == OPENING_SPINS || !may_spin(&engine, wait) {
                 break;
             }
             if spins > 0 {
@@ -81,7 +81,7 @@ impl Network {
             if outcome.is_none() {
                 let mut engine = self.lock();
                 outcome = attempt(&mut engine);
-                if outcome.is_none() && wait.may_spin() && !engine.is_contested() {
+                if outcome.is_none() && may_spin(&engine, wait) {
                     self.await_news(&mut engine, SPIN_POLLS);
                     outcome = attempt(&mut engine);
                 }
@@ -94,6 +94,12 @@ impl Network {
             Err(Error::Interrupted)
         })
     }
+}
+
+/// Not while another thread wants the engine, nor after a failure, which the caller's loop reports.
+#[inline(always)]
+fn may_spin(engine: &Locked, wait: &dyn Wait) -> bool {
+    wait.may_spin() && engine.failures.is_empty() && !engine.is_contested()
 }
 
 /// Whether traffic with this incarnation of `pe` is possible.

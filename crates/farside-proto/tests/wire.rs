@@ -47,11 +47,6 @@ fn requests(number: u64, len: u16) -> Vec<Request> {
         Request::PutBlocks { at, blocks },
         Request::GetBlocks { at, blocks },
         Request::Key { at },
-        Request::Watch {
-            at,
-            value: !token,
-            token,
-        },
         Request::Lock { at, token },
         Request::Letter { channel, tag, len },
         Request::Offer {

@@ -75,14 +75,19 @@ fn spawn(name: String, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let builder = std::thread::Builder::new()
         .name(name)
         .stack_size(STACK_BYTES);
+    without_signals(|| builder.spawn(body)).map(drop)
+}
+
+/// Runs `work` with all signals blocked, so that the threads it starts never take any.
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: the sets are valid when zeroed, and the caller's mask is restored.
     unsafe {
         let (mut all, mut before): (libc::sigset_t, libc::sigset_t) = std::mem::zeroed();
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let thread = builder.spawn(body);
+        let result = work();
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        thread.map(drop)
+        result
     }
 }
 

@@ -140,3 +140,15 @@ fn on_three_nodes() {
     }
     .campaign(15);
 }
+
+/// With a CPU for each PE, waits for the network spin.
+#[test]
+fn on_two_nodes_of_one_pe() {
+    requires!("libfabric");
+    Layout {
+        pes: 2,
+        nodes: 2,
+        pause: 2000,
+    }
+    .campaign(8);
+}

@@ -2,8 +2,6 @@
  * (Mellor-Crummey and Scott) in 32 bits, in which a PE waits only on its own copy. */
 #include "fortran.h"
 
-#include <sched.h>
-
 /* Each PE's copy has two flags and its successor in the queue. The home's copy also has the
  * queue's tail. A PE appears as its number plus 1, so that 0 is nobody. */
 enum { HOME = 0, MAX_PES = 0x7fff, NEXT_SHIFT = 2, TAIL_SHIFT = 17 };
@@ -67,7 +65,7 @@ int farside_fortran_test_lock(const char *routine, uint32_t *word) {
     const struct lock lock = open_lock(routine, word);
     if (exchange_tail(lock, 0, lock.me + 1)) {
         /* The caller will try again, and the holder may need this CPU. */
-        sched_yield();
+        farside_step_aside(routine);
         return 1;
     }
     apply(lock, FARSIDE_OR, CLAIMED, lock.me);

@@ -27,7 +27,7 @@ fn edgy() -> impl Strategy<Value = i64> {
 
 fn record() -> impl Strategy<Value = Vec<u8>> {
     let numbers = (
-        0..15,
+        0..14,
         0..3u8,
         edgy(),
         edgy(),
@@ -57,11 +57,7 @@ fn record() -> impl Strategy<Value = Vec<u8>> {
                 fetch: count > 2,
             },
             5 => Request::Key { at },
-            6 => Request::Watch {
-                at,
-                value: 0,
-                token,
-            },
+            6 => Request::Grant { token },
             7 => Request::Lock { at, token },
             8 => Request::TryLock { at },
             9 => Request::Unlock { at },
@@ -73,7 +69,6 @@ fn record() -> impl Strategy<Value = Vec<u8>> {
             },
             11 => Request::ActivePart { token, len },
             12 => Request::Rekey { token },
-            13 => Request::Grant { token },
             _ => Request::Pull {
                 token,
                 offset: at.offset,

@@ -239,7 +239,7 @@ impl Engine {
         memory: Memory,
         options: Options,
     ) -> Result<Self> {
-        let mut endpoint = Endpoint::open(&options, pes)?;
+        let mut endpoint = Endpoint::new(&options, pes)?;
         let mut limits = Limits::new(options.buffer_bytes, pes, endpoint.traits.max_packet)
             .map_err(|error| Error::Invalid(error.to_string()))?;
         limits.receive_buffers = limits
@@ -248,7 +248,7 @@ impl Engine {
         let count = limits.receive_buffers + limits.send_buffers;
         let buffers = Pages::new(count * limits.packet)?;
         // SAFETY: The engine drops its buffers after its endpoint.
-        unsafe { endpoint.prepare(count + rdma::TRANSFERS, buffers.start, buffers.len) }?;
+        unsafe { endpoint.open(count + rdma::TRANSFERS, buffers.start, buffers.len) }?;
         let mut engine = Self {
             peers: std::iter::repeat_with(Peer::default).take(pes).collect(),
             memory,

@@ -3,7 +3,7 @@
 use super::outbound::Outgoing;
 use super::{Engine, NOBODY};
 use crate::Cause;
-use crate::os::Knock;
+use crate::sockets::Knock;
 
 /// How many beats running a peer's port must refuse us before it is certainly gone. A peer that
 /// restarts its endpoint closes the port for a moment.

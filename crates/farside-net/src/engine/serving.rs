@@ -177,15 +177,6 @@ impl Engine {
                 };
             }
             Request::EndLease { token } => self.rdma.end_lease(pe, token),
-            Request::Watch { at, value, token } => {
-                let word = self.memory.locate_word(at, Width::Four, false)?;
-                self.parked.push(Watch {
-                    pe,
-                    word,
-                    value,
-                    token,
-                });
-            }
             Request::Lock { at, token } => {
                 // On a little-endian machine, the half that is being served comes first.
                 let word = self.memory.locate_word(at, Width::Eight, true)?;

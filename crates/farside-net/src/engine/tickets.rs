@@ -7,7 +7,7 @@ use farside_proto::wire::{Address, Atomic, Record, Reply, Request, Width};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-/// A peer's request to be told when one of our words equals `value`.
+/// A peer's wait for one of our locks, whose half at `word` serves its ticket when it is `value`.
 pub(super) struct Watch {
     pub pe: usize,
     pub word: *mut u8,

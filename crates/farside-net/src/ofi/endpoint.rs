@@ -12,8 +12,9 @@ pub(crate) use registration::{Access, Registration};
 use super::library::Library;
 use super::provider::{Candidates, Provider};
 use super::sys::*;
-use crate::os::{sever_sockets, without_signals};
+use crate::sockets::sever_sockets;
 use crate::{Options, Result};
+use farside_sys::threads::without_signals;
 use std::ffi::{c_int, c_void};
 use std::net::SocketAddr;
 use std::os::fd::RawFd;
@@ -90,11 +91,11 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
-    /// Opens the best provider that the options allow.
-    pub fn open(options: &Options, pes: usize) -> Result<Self> {
+    /// Chooses the best provider that the options allow. [`Self::open`] must follow.
+    pub fn new(options: &Options, pes: usize) -> Result<Self> {
         let candidates = Candidates::remembered(options)?;
         let (provider, info) = &candidates.ranked[0];
-        let mut this = Self {
+        Ok(Self {
             provider: provider.clone(),
             // SAFETY: `info` points into the candidates' list.
             traits: unsafe { Traits::of(&**info, provider) },
@@ -111,10 +112,22 @@ impl Endpoint {
             wait_set: Object::NONE,
             domain: Object::NONE,
             fabric: Object::NONE,
-        };
-        // SAFETY: As above.
-        unsafe { this.open_objects(*info, pes) }?;
-        Ok(this)
+        })
+    }
+
+    /// Opens it for this many operations at once, on packets in the given memory.
+    ///
+    /// # Safety
+    /// The memory must outlive the endpoint.
+    pub unsafe fn open(&mut self, contexts: usize, start: *mut u8, len: usize) -> Result<()> {
+        self.contexts.resize_with(contexts, Default::default);
+        // SAFETY: `info` points into the candidates' list, which is never freed.
+        unsafe { self.open_objects(self.info, self.addresses.len()) }?;
+        if self.traits.needs_local_registration {
+            // SAFETY: Passed on from the caller.
+            self.packet_memory = Some(unsafe { self.register(start, len, Access::Packets) }?);
+        }
+        Ok(())
     }
 
     unsafe fn open_objects(&mut self, info: *mut fi_info, pes: usize) -> Result<()> {
@@ -195,11 +208,11 @@ impl Endpoint {
     fn open_queue(&mut self) -> Result<()> {
         let (fabric, domain) = (self.fabric.0, self.domain.0);
         let mut attributes = fi_cq_attr {
-            // A software queue spills when it is full, and a short one stays in the cache.
-            size: if self.provider.is_software() {
-                256
-            } else {
-                8192
+            // No longer than it must be, so that it stays in the cache. A card may want room for more
+            // than our own operations.
+            size: match self.provider.is_software() {
+                true => self.contexts.len(),
+                false => 8192,
             },
             format: FI_CQ_FORMAT_MSG,
             wait_obj: FI_WAIT_FD,
@@ -240,19 +253,6 @@ impl Endpoint {
             if self.queue.control(FI_GETWAIT, (&raw mut fd).cast()) == 0 {
                 self.wait_fd = Some(fd);
             }
-        }
-        Ok(())
-    }
-
-    /// Sets the number of contexts and the memory that packets live in, before any operation.
-    ///
-    /// # Safety
-    /// The memory must outlive the endpoint.
-    pub unsafe fn prepare(&mut self, contexts: usize, start: *mut u8, len: usize) -> Result<()> {
-        self.contexts.resize_with(contexts, Default::default);
-        if self.traits.needs_local_registration {
-            // SAFETY: Passed on from the caller.
-            self.packet_memory = Some(unsafe { self.register(start, len, Access::Packets) }?);
         }
         Ok(())
     }

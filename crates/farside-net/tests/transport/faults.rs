@@ -140,7 +140,7 @@ fn bad_arguments_are_refused_and_harm_nothing() {
     );
     says(
         a.net
-            .send_active(1, 0, &vec![0; a.net.max_active_payload() + 1], &a),
+            .send_active(1, 0, &vec![0; MAX_ACTIVE_PAYLOAD + 1], &a),
         "does not fit",
     );
     let shape = Strided {

@@ -331,8 +331,8 @@ pub fn locks(pe: &Pe) {
             net.release(0, heap(0), pe).unwrap();
         }
     }
-    net.wait_remote(0, heap(8), 90, pe).unwrap();
     pe.barrier();
+    assert_eq!(pe.get_word(0, heap(8)), Ok(90));
     assert_eq!(pe.get_word(0, heap(0)), Ok(84 << 32 | 84));
     assert_eq!(pe.get_word(2, heap(16)), Ok(60));
     assert_eq!(pe.get_word(1, heap(24)), Ok(60));

@@ -227,10 +227,6 @@ fn tickets_are_counted_and_an_unwanted_one_is_passed_on() {
     assert_eq!(b.net.try_acquire(0, lock, &GiveUp), Ok(true));
     assert_eq!(c.net.try_acquire(0, lock, &c), Ok(false));
     assert_eq!(c.net.acquire(0, lock, &GiveUp), Err(Error::Interrupted));
-    assert_eq!(
-        c.net.wait_remote(0, heap(0), 9, &GiveUp),
-        Err(Error::Interrupted)
-    );
     c.net.quiet(&c).unwrap();
     eventually(|| home.word(64).load(SeqCst) == 2 << 32);
     assert_eq!(home.net.locks_in_use(), [lock]);
@@ -244,8 +240,8 @@ fn tickets_are_counted_and_an_unwanted_one_is_passed_on() {
 }
 
 #[test]
-fn a_lock_is_handed_over_only_behind_writes_to_its_next_holder() {
-    let ([home, next, other], lock) = (connected(&loopback()), heap(64));
+fn a_lock_is_handed_over_only_behind_packed_writes_to_its_next_holder() {
+    let ([home, next], lock) = (connected(&loopback()), heap(64));
     // The home holds ticket 0.
     home.word(64).store(1 << 32, SeqCst);
     std::thread::scope(|scope| {
@@ -255,21 +251,62 @@ fn a_lock_is_handed_over_only_behind_writes_to_its_next_holder() {
         });
         eventually(|| home.word(64).load(SeqCst) == 2 << 32);
         assert!(!home.net.hand_over(lock), "there is nothing to follow");
-        // A lone write may be confirmed at any beat, after which there is again nothing to follow.
-        let hands_over_behind = |pe| {
-            home.put(pe, heap(8), &7u64.to_le_bytes()).unwrap();
+        // A write may be confirmed at any beat, after which there is again nothing to follow.
+        eventually(|| {
+            home.put(1, heap(8), &7u64.to_le_bytes()).unwrap();
             let did = home.net.hand_over(lock);
             home.net.quiet(&home).unwrap();
             did
-        };
-        assert!(!hands_over_behind(other.me));
-        assert_eq!(home.word(64).load(SeqCst), 2 << 32);
-        eventually(|| hands_over_behind(next.me));
+        });
         assert_eq!(holder.join().unwrap(), 7);
     });
     assert_eq!(home.word(64).load(SeqCst), 2 << 32 | 1);
     next.net.release(0, lock, &next).unwrap();
     eventually(|| home.word(64).load(SeqCst) == 2 << 32 | 2);
+}
+
+#[test]
+fn a_lock_is_not_handed_over_while_anything_else_is_unfinished() {
+    type Start = fn(&Pe, *mut [u8]) -> Result<()>;
+    let others: [Start; 3] = [
+        |home, _| home.put(2, heap(8), &[1; 8]),
+        // SAFETY: The buffer lasts until the quiet.
+        |home, buffer| unsafe { home.net.put_nbi(1, heap(4096), buffer, home) },
+        // SAFETY: As above.
+        |home, buffer| unsafe { home.net.get_nbi(1, heap(0), &mut (&mut *buffer)[..8], home) },
+    ];
+    for start_other in others {
+        let (pes, lock) = (connected::<3>(&loopback()), heap(64));
+        let ([home, next, _], mut buffer) = (&pes, vec![0; 1 << 16]);
+        home.word(64).store(1 << 32, SeqCst);
+        assert_eq!(next.net.acquire(0, lock, &GiveUp), Err(Error::Interrupted));
+        eventually(|| home.word(64).load(SeqCst) == 2 << 32);
+        // This fetches the key for RDMA.
+        home.put(1, heap(4096), &buffer).unwrap();
+        // A peer serves nothing while one of its handlers runs.
+        let gate = std::sync::Arc::new(std::sync::Barrier::new(3));
+        for peer in &pes[1..] {
+            let gate = gate.clone();
+            peer.net
+                .register(1, move |_| _ = [gate.wait(), gate.wait()]);
+            home.net.send_active(peer.me, 1, &[], home).unwrap();
+        }
+        gate.wait();
+        start_other(home, &raw mut buffer[..]).unwrap();
+        home.put(1, heap(8), &[1; 8]).unwrap();
+        let did = home.net.hand_over(lock);
+        gate.wait();
+        assert!(!did);
+        home.net.quiet(home).unwrap();
+        // Then it is, and a ticket that nobody waits for comes straight back.
+        eventually(|| {
+            home.put(1, heap(8), &[2; 8]).unwrap();
+            let did = home.net.hand_over(lock);
+            home.net.quiet(home).unwrap();
+            did
+        });
+        eventually(|| home.word(64).load(SeqCst) == 2 << 32 | 2);
+    }
 }
 
 #[test]
@@ -290,12 +327,7 @@ fn long_active_messages_reach_any_pe_from_any_thread() {
                 sender.send((message.payload.to_vec(), me)).unwrap()
             });
         }
-        let lens = [
-            0,
-            a.net.max_active_len() + 1,
-            300_001,
-            a.net.max_active_payload(),
-        ];
+        let lens = [0, a.net.max_active_len() + 1, 300_001, MAX_ACTIVE_PAYLOAD];
         let all = lens
             .into_iter()
             .flat_map(|len| [0, 1].map(|to| (pattern(len, len), to)));

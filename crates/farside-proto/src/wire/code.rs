@@ -6,7 +6,6 @@ pub const PUT_BLOCKS: u8 = 3;
 pub const GET_BLOCKS: u8 = 4;
 pub const ATOMIC: u8 = 5;
 pub const KEY: u8 = 6;
-pub const WATCH: u8 = 7;
 pub const LOCK: u8 = 8;
 pub const LETTER: u8 = 9;
 pub const OFFER: u8 = 10;
@@ -27,7 +26,7 @@ pub const GRANT: u8 = 23;
 /// Whether the code is the low byte of a word, whose other bytes are an address.
 #[inline(always)]
 pub fn has_address(code: u8) -> bool {
-    matches!(code, PUT..=LOCK | TRY_LOCK | UNLOCK | LEASE)
+    matches!(code, PUT..=KEY | LOCK | TRY_LOCK | UNLOCK | LEASE)
 }
 
 // The bits above an atomic operation's number.

@@ -3,7 +3,7 @@
 use super::bytes::{Reader, fields};
 use super::{Address, Atomic, Blocks, Key, Malformed, Record, Width, code};
 
-/// A record that costs credit. Those answered by [`Reply::Data`] are answered in order.
+/// A record that costs credit. Those answered by [`Reply::Data`](super::Reply::Data) are answered in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {
     Put {
@@ -32,13 +32,7 @@ pub enum Request {
     Key {
         at: Address,
     },
-    /// Asks for a [`Reply::Ready`] once the 32-bit word equals `value`.
-    Watch {
-        at: Address,
-        value: u32,
-        token: u32,
-    },
-    /// Draws a ticket from a lock, and asks for a [`Reply::Ready`] once it is served.
+    /// Draws a ticket from a lock, and asks for a [`Reply::Ready`](super::Reply::Ready) once it is served.
     Lock {
         at: Address,
         token: u32,
@@ -51,12 +45,12 @@ pub enum Request {
     Unlock {
         at: Address,
     },
-    /// Answers a [`Request::Lock`] as a [`Reply::Ready`] would, but only once the requests before it
+    /// Answers a [`Request::Lock`] as a [`Reply::Ready`](super::Reply::Ready) would, but only once the requests before it
     /// are done.
     Grant {
         token: u32,
     },
-    /// An offer's key is about to lapse. The answer is a [`Reply::Ready`], unless the receiver
+    /// An offer's key is about to lapse. The answer is a [`Reply::Ready`](super::Reply::Ready), unless the receiver
     /// has begun to fetch the message.
     Rekey {
         token: u32,
@@ -193,9 +187,6 @@ impl Record for Request {
                 }
             }
             Self::Key { at } => out(&at.with_code(code::KEY)),
-            Self::Watch { at, value, token } => {
-                fields!(out, at.with_code(code::WATCH), value, token);
-            }
             Self::Lock { at, token } => fields!(out, at.with_code(code::LOCK), token),
             Self::Letter { channel, tag, len } => fields!(out, [code::LETTER], channel, tag, len),
             Self::Offer {
@@ -266,11 +257,6 @@ impl Record for Request {
             code::ATOMIC => input.atomic()?,
             code::KEY => Self::Key {
                 at: input.address()?,
-            },
-            code::WATCH => Self::Watch {
-                at: input.address()?,
-                value: input.u32()?,
-                token: input.u32()?,
             },
             code::LOCK => Self::Lock {
                 at: input.address()?,
