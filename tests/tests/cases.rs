@@ -53,6 +53,14 @@ minimal_cases!(
     zero_length
 );
 
+/// With two PEs, the next holder is always the one that was written to, or the writer.
+#[test]
+fn lock_follows_writes_between_two_nodes() {
+    requires!("libfabric");
+    let job = job("lock_follows_writes", 2).flag("--virtual-nodes=2");
+    job.run().assert_success();
+}
+
 /// Runs a program that uses `conformance/check.h`. Every PE must reach its end.
 #[track_caller]
 fn passes(name: &str, pes: usize, configure: impl FnOnce(Job) -> Job) -> Outcome {

@@ -337,8 +337,8 @@ fn mistakes_across_nodes_get_one_message_too() {
         ("past heap", "leaves symmetric memory"),
         ("null source", "source is a null pointer"),
         ("misaligned", "is not aligned"),
-        ("freed", "shmem_long_p"),
-        ("constant", "shmem_long_p"),
+        ("freed", "was it freed?"),
+        ("constant", "is a read-only constant"),
         ("unheld lock", "is not held"),
         ("segfault", "PE 3 crashed with SIGSEGV"),
     ] {

@@ -1,5 +1,5 @@
 /* A lock's next holder sees the last one's writes, wherever the lock and the data live. */
-// run: pes=2
+// run: pes=3
 #include <shmem.h>
 
 enum { LOCKS = 2, ROUNDS = 300 };
