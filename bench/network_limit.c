@@ -118,6 +118,16 @@ static void receive_on_libfabric(size_t bytes) {
     has_received = 0;
 }
 
+/* As Farside does, for every socket, whoever made it. */
+static void replace_bbr(void) {
+    for (int fd = 0; fd < 256; fd++) {
+        char name[16];
+        if (getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, &(socklen_t){sizeof name}) == 0 &&
+            strncmp(name, "bbr", 3) == 0)
+            MUST(setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", 4));
+    }
+}
+
 static void (*send_bytes)(size_t), (*receive_bytes)(size_t);
 
 static int by_value(const void *a, const void *b) {
@@ -154,6 +164,8 @@ int main(int argc, char **argv) {
     receive_bytes = is_bare ? receive_on_socket : receive_on_libfabric;
     /* Pages that were never written would all be one. */
     memset(outgoing, 1, BULK);
+    round_trip(SMALL, 1); /* libfabric connects on first use. */
+    replace_bbr();
     double small = round_trip(SMALL, ROUNDS), large = round_trip(LARGE, ROUNDS);
     double bulk = round_trip(BULK, BULK_ROUNDS);
     if (me == 1) return recv(connection, incoming, 1, 0) < 0;

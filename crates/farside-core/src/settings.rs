@@ -82,6 +82,7 @@ impl Settings {
                 library: text(table::LIBFABRIC).map(Into::into),
                 provider: text(table::PROVIDER),
                 interface: text(table::INTERFACE),
+                congestion: text(table::TCP_CONGESTION),
                 rdma: value(table::RDMA).one_of(SWITCH)?,
                 basic_registration: value(table::BASIC_REGISTRATION).one_of(SWITCH)?,
                 buffer_bytes: value(table::NETWORK_BUFFERS).bytes()? as usize,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 /// The choices that a user may make. All PEs of a job must make the same ones, except for
-/// `library` and `interface`.
+/// `library`, `interface` and `congestion`.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// The libfabric to load, instead of the system's `libfabric.so.1`.
@@ -13,6 +13,8 @@ pub struct Options {
     pub provider: Option<String>,
     /// The name or IP address of the interface to use, such as `lo`.
     pub interface: Option<String>,
+    /// The congestion control for TCP. Otherwise it is the system's, but Reno in place of BBR.
+    pub congestion: Option<String>,
     /// Whether large transfers use RDMA. Without it, everything travels in packets.
     pub rdma: bool,
     /// The shortest transfer that uses RDMA.
@@ -36,6 +38,7 @@ impl Default for Options {
             library: None,
             provider: None,
             interface: None,
+            congestion: None,
             rdma: true,
             rdma_threshold: 32 << 10,
             buffer_bytes: 64 << 20,

@@ -1,6 +1,7 @@
 //! What the transport does to TCP connections behind the provider's back.
 
-use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
+use rustix::net::{self, AddressFamily, SocketAddrAny, SocketFlags, SocketType};
+use std::collections::HashSet;
 use std::net::SocketAddr;
 use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
 
@@ -35,9 +36,22 @@ impl Knock {
     }
 }
 
-/// Shuts down this process's TCP sockets that are bound to `own` or connected to one of `peers`.
-/// Closing them would not do: the provider's descriptors leak into child processes.
+/// Shuts down an endpoint's sockets. Closing them would not do: the provider's descriptors leak
+/// into child processes.
 pub(crate) fn sever_sockets(own: SocketAddr, peers: &[Option<SocketAddr>]) {
+    // It fails only if the connection has ended already.
+    for_each_socket(own, peers, |socket| {
+        _ = net::shutdown(socket, net::Shutdown::Both)
+    });
+}
+
+/// Visits this process's TCP sockets that are bound to `own` or connected to one of `peers`.
+pub(crate) fn for_each_socket(
+    own: SocketAddr,
+    peers: &[Option<SocketAddr>],
+    visit: impl Fn(BorrowedFd),
+) {
+    let peers = HashSet::<_>::from_iter(peers.iter().flatten());
     let entries = std::fs::read_dir("/proc/self/fd")
         .into_iter()
         .flatten()
@@ -49,18 +63,18 @@ pub(crate) fn sever_sockets(own: SocketAddr, peers: &[Option<SocketAddr>]) {
         // SAFETY: The descriptor is only examined, which is harmless if it is stale, unless it is
         // the provider's. The caller keeps those open.
         let socket = unsafe { BorrowedFd::borrow_raw(number) };
-        let local = net::getsockname(socket)
-            .ok()
-            .and_then(|address| address.try_into().ok());
-        let remote: Option<SocketAddr> = net::getpeername(socket)
-            .ok()
-            .flatten()
-            .and_then(|address| address.try_into().ok());
-        if (local == Some(own) || remote.is_some() && peers.contains(&remote))
+        let Some(local) = net::getsockname(socket).ok().and_then(internet) else {
+            continue;
+        };
+        let remote = || net::getpeername(socket).ok().flatten().and_then(internet);
+        if (local == own || remote().is_some_and(|remote| peers.contains(&remote)))
             && net::sockopt::socket_type(socket) == Ok(SocketType::STREAM)
         {
-            // It fails only if the connection has ended already.
-            let _ = net::shutdown(socket, net::Shutdown::Both);
+            visit(socket);
         }
     }
+}
+
+fn internet(address: SocketAddrAny) -> Option<SocketAddr> {
+    address.try_into().ok()
 }

@@ -49,6 +49,8 @@ table! {
         LIBFABRIC: "FARSIDE_LIBFABRIC", "The path of the libfabric to load, instead of the system's";
         PROVIDER: "FARSIDE_PROVIDER", "The libfabric provider to use, instead of the best one";
         INTERFACE: "FARSIDE_INTERFACE", "The name or address of the network interface to use";
+        TCP_CONGESTION: "FARSIDE_TCP_CONGESTION",
+            "The congestion control for TCP, instead of the system's with reno in place of bbr";
         RDMA: "FARSIDE_RDMA" = "on",
             "Whether large transfers use RDMA, or active messages like the rest: on or off";
         BASIC_REGISTRATION: "FARSIDE_BASIC_REGISTRATION" = "off",

@@ -35,6 +35,15 @@ fn an_unusable_provider_is_named() {
 }
 
 #[test]
+fn an_unknown_congestion_control_is_named() {
+    requires!("libfabric");
+    let job = program(PROGRAM).job(2).arg("none");
+    let job = job.env("FARSIDE_TCP_CONGESTION", "gridlock");
+    assert_refused(job, "congestion control \"gridlock\"")
+        .assert_stderr_contains("tcp_available_congestion_control");
+}
+
+#[test]
 fn different_executables_are_refused() {
     requires!("libfabric");
     let programs = ["-O1", "-O2"].map(|level| Build::new(PROGRAM).flag(level).compile());

@@ -80,6 +80,7 @@ impl Engine {
                 }
             }
         }
+        self.endpoint.tune_new_sockets();
         if self.has_orphans {
             self.poll();
         }

@@ -407,6 +407,10 @@ impl Engine {
                 return self.stalled.insert(pe);
             }
             self.peers[pe].unsent.pop_front();
+            if self.peers[pe].unsent.is_empty() {
+                // A provider is busy while it connects.
+                self.endpoint.note_connection();
+            }
         }
     }
 

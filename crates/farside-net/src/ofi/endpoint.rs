@@ -2,6 +2,7 @@
 //!
 //! Nothing here is thread-safe: the domain is opened with `FI_THREAD_DOMAIN`.
 
+mod congestion;
 mod operations;
 mod registration;
 mod traits;
@@ -14,6 +15,7 @@ use super::provider::{Candidates, Provider};
 use super::sys::*;
 use crate::sockets::sever_sockets;
 use crate::{Options, Result};
+use congestion::Congestion;
 use farside_sys::threads::without_signals;
 use std::ffi::{c_int, c_void};
 use std::net::SocketAddr;
@@ -78,6 +80,7 @@ pub(crate) struct Endpoint {
     addresses: Vec<fi_addr_t>,
     /// Where the peers listen, on TCP.
     sockets: Vec<Option<SocketAddr>>,
+    congestion: Option<Congestion>,
     /// What the endpoint was opened from. It is never freed.
     info: *mut fi_info,
     wait_fd: Option<RawFd>,
@@ -103,6 +106,10 @@ impl Endpoint {
             contexts: Vec::new(),
             addresses: vec![ANY_SOURCE; pes],
             sockets: vec![None; pes],
+            congestion: match provider.is_software() {
+                true => Congestion::choose(options.congestion.as_deref())?,
+                false => None,
+            },
             info: *info,
             wait_fd: None,
             packet_memory: None,
@@ -171,8 +178,10 @@ impl Endpoint {
                 "fi_ep_bind",
                 self.endpoint.bind(&self.queue, FI_SEND | FI_RECV),
             )?;
-            library.check("fi_enable", self.endpoint.control(FI_ENABLE, null_mut()))
+            library.check("fi_enable", self.endpoint.control(FI_ENABLE, null_mut()))?;
         }
+        self.tune_sockets();
+        Ok(())
     }
 
     /// Ends every operation and connection with no completion, and listens at the same address

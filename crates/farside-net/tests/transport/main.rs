@@ -3,6 +3,7 @@
 //! They need a C compiler and libfabric with its headers. Set `FARSIDE_TEST_LIBFABRIC` to run
 //! them on another build of the library.
 
+mod congestion;
 mod faults;
 mod operations;
 mod outages;

@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 /// Resets the connections that `pes` have accepted, and says how many there were.
-fn reset_connections(pes: &[Pe]) -> usize {
+pub fn reset_connections(pes: &[Pe]) -> usize {
     let is_accepted = |socket: &OwnedFd| {
         let local = getsockname(socket)
             .ok()
@@ -27,19 +27,22 @@ fn reset_connections(pes: &[Pe]) -> usize {
         let _ = shutdown(socket, Shutdown::Both);
         is_reset
     };
+    descriptors().filter(is_accepted).filter(reset).count()
+}
+
+/// Copies of this process's descriptors, which stay what they are whatever other threads close.
+pub fn descriptors() -> impl Iterator<Item = OwnedFd> {
     let numbers = std::fs::read_dir("/proc/self/fd").unwrap().flatten();
     let numbers: Vec<i32> = numbers
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
         .collect();
-    // The copy keeps the socket what it is, whatever other threads close and open.
-    let copies = numbers.into_iter().filter_map(|number| {
+    numbers.into_iter().filter_map(|number| {
         // SAFETY: A stale number only makes the call fail, and the copy is ours.
         unsafe {
             let copy = libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 0);
             (copy >= 0).then(|| OwnedFd::from_raw_fd(copy))
         }
-    });
-    copies.filter(is_accepted).filter(reset).count()
+    })
 }
 
 /// One round of every kind of traffic with the other PE, each checked.
