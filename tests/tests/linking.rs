@@ -1,4 +1,4 @@
-//! Globals are symmetric, and on the inline path, however a program is linked.
+//! Globals and heaps are symmetric, and on the inline path, however a program is linked.
 
 use farside_tests::{Build, Compiler, Job, program, requires, scratch, source};
 
@@ -57,6 +57,26 @@ with_flags! {
     medium_model: ["-mcmodel=medium", "-fPIE", "-pie"],
     medium_model_no_pie: ["-mcmodel=medium", "-fno-PIE", "-no-pie"],
     medium_model_lto_no_relro: ["-mcmodel=medium", "-flto", "-Wl,-z,norelro"],
+}
+
+#[test]
+fn heaps_are_on_the_inline_path_at_any_address() {
+    for flags in [None, Some(STATIC)] {
+        let heaps = Build::new("linking/heaps.c").flags(flags).compile();
+        assert_symmetric(heaps.job(3));
+        assert_symmetric(heaps.job(3).arg("displaced"));
+    }
+}
+
+#[test]
+fn heaps_are_on_the_inline_path_past_the_first_table() {
+    assert_symmetric(program("linking/heaps.c").job(1026).timeout(120));
+}
+
+#[test]
+fn heaps_of_other_nodes_are_not_on_the_inline_path() {
+    requires!("libfabric");
+    assert_symmetric(program("linking/heaps.c").job(4).flag("--virtual-nodes=2"));
 }
 
 #[test]

@@ -37,7 +37,8 @@ void farside_offer_stand_ins(void (*list)(const struct farside_thread_events *,
 
 /* Set-up. A constructor calls farside_load before the program's own constructors run.
  * `intercepted` says whether a profiling tool has replaced a routine that has an inline form. */
-void farside_load(struct farside_fast_path *table, bool (*intercepted)(void));
+void farside_load(struct farside_fast_path *table, struct farside_fast_path_heaps *heaps,
+                  bool (*intercepted)(void));
 void farside_init(const char *routine);
 /* Checks `requested` (0 to 3), and returns the level provided. */
 int farside_init_thread(const char *routine, int requested);
@@ -121,9 +122,11 @@ uint64_t farside_atomic_fetch(const char *routine, farside_handle ctx, enum fars
 void farside_atomic_fetch_nbi(const char *routine, farside_handle ctx, enum farside_atomic op,
                               void *fetched, const void *dest, size_t width, uint64_t value,
                               uint64_t expected, int pe);
-/* Fetches nothing, so FARSIDE_SWAP is "set". */
-void farside_atomic(const char *routine, farside_handle ctx, enum farside_atomic op, void *dest,
-                    size_t width, uint64_t value, int pe);
+/* Those that fetch nothing, so that FARSIDE_SWAP is "set", for each operation and for 4 and 8 bytes.
+ * The arguments begin like a routine's, which leaves them in their registers. */
+typedef void farside_update(void *dest, uint64_t value, int pe, farside_handle ctx,
+                            const char *routine);
+extern __attribute__((visibility("hidden"))) farside_update *const farside_updates[][2];
 uint64_t farside_signal_fetch(const char *routine, const uint64_t *signal);
 
 /* Waiting and testing, on integers of 2, 4 or 8 bytes. The comparisons are EQ = 1, NE, GT, GE, LT

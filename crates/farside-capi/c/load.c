@@ -5,6 +5,7 @@
 #include "entry.h"
 
 struct farside_fast_path farside_fast_path;
+struct farside_fast_path_heaps farside_fast_path_heaps;
 
 /* Null except between a crash and its repair. */
 __attribute__((visibility("hidden"))) void (*volatile farside_leave_body)(void);
@@ -27,5 +28,5 @@ static bool intercepted(void) {
 }
 
 __attribute__((constructor(101))) static void load(void) {
-    farside_load(&farside_fast_path, intercepted);
+    farside_load(&farside_fast_path, &farside_fast_path_heaps, intercepted);
 }

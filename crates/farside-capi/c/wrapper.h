@@ -89,7 +89,7 @@ static inline void get_name(const char *routine, char *name) {
                              BITS(T, expected), pe)
 
 #define UPDATING(routine, op, T, ctx, dest, value, expected, pe)                                   \
-    farside_atomic(routine, HANDLE(ctx), op, dest, sizeof(T), BITS(T, value), pe)
+    farside_updates[op][sizeof(T) == 8](dest, BITS(T, value), pe, HANDLE(ctx), routine)
 
 /* Reductions. */
 

@@ -1,7 +1,7 @@
 //! Set-up, exit and queries.
 
 use crate::boundary::Routine;
-use farside_core::{Error, FastPath, Handle, Runtime, ending, lifecycle};
+use farside_core::{Error, FastPath, Handle, Heaps, Runtime, ending, lifecycle};
 use std::ffi::{CStr, c_char, c_int};
 
 /// Every routine is safe under `SHMEM_THREAD_MULTIPLE`, so that is what programs always get.
@@ -10,10 +10,11 @@ const THREAD_MULTIPLE: c_int = 3;
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn farside_load(
     table: &'static FastPath,
+    heaps: &'static Heaps,
     intercepted: extern "C" fn() -> bool,
 ) {
     // SAFETY: the C side calls this once, from a constructor.
-    unsafe { lifecycle::load(table, move || intercepted()) }
+    unsafe { lifecycle::load(table, heaps, move || intercepted()) }
 }
 
 #[unsafe(no_mangle)]

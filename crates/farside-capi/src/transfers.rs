@@ -169,6 +169,7 @@ pub unsafe extern "C" fn farside_put_signal(
     })
 }
 
+const SWAP: u32 = 1;
 const ADD: u32 = 3;
 const AND: u32 = 4;
 const OR: u32 = 5;
@@ -179,7 +180,7 @@ const XOR: u32 = 6;
 fn operation(code: u32, value: u64, expected: u64) -> Operation {
     match code {
         0 => Operation::Fetch,
-        1 => Operation::Swap(value),
+        SWAP => Operation::Swap(value),
         2 => Operation::CompareSwap { expected, value },
         ADD => Operation::Add(value),
         AND => Operation::And(value),
@@ -230,42 +231,37 @@ pub unsafe extern "C" fn farside_atomic_fetch_nbi(
     })
 }
 
+type Update = extern "C" fn(usize, u64, c_int, Handle, Routine);
+
 #[unsafe(no_mangle)]
-pub extern "C" fn farside_atomic(
-    routine: Routine,
-    context: Handle,
-    code: u32,
+pub static farside_updates: [[Option<Update>; 2]; 7] = {
+    const fn of<const CODE: u32>() -> [Option<Update>; 2] {
+        [Some(update::<CODE, 4>), Some(update::<CODE, 8>)]
+    }
+    let none = [None; 2];
+    [
+        none,
+        of::<SWAP>(),
+        none,
+        of::<ADD>(),
+        of::<AND>(),
+        of::<OR>(),
+        of::<XOR>(),
+    ]
+};
+
+/// With constants for the operation and the width, packing one takes half the instructions.
+extern "C" fn update<const CODE: u32, const WIDTH: usize>(
     dest: usize,
-    width: usize,
     value: u64,
     pe: c_int,
+    context: Handle,
+    routine: Routine,
 ) {
-    /// With constants for the operation and the width, packing one takes half the instructions.
-    #[inline(never)]
-    extern "C" fn word<const CODE: u32, const WIDTH: usize>(
-        routine: Routine,
-        context: Handle,
-        dest: usize,
-        value: u64,
-        pe: c_int,
-    ) {
-        let operation = operation(CODE, value, 0);
-        if !is_done_by(context, |it| it.try_atomic(operation, dest, WIDTH, pe)) {
-            general_atomic(routine, context, CODE, dest, WIDTH, value, pe);
-        }
+    let operation = operation(CODE, value, 0);
+    if CODE == SWAP || !is_done_by(context, |it| it.try_atomic(operation, dest, WIDTH, pe)) {
+        general_atomic(routine, context, CODE, dest, WIDTH, value, pe);
     }
-    let word = match (code, width) {
-        (ADD, 8) => word::<ADD, 8>,
-        (ADD, 4) => word::<ADD, 4>,
-        (AND, 8) => word::<AND, 8>,
-        (AND, 4) => word::<AND, 4>,
-        (OR, 8) => word::<OR, 8>,
-        (OR, 4) => word::<OR, 4>,
-        (XOR, 8) => word::<XOR, 8>,
-        (XOR, 4) => word::<XOR, 4>,
-        _ => return general_atomic(routine, context, code, dest, width, value, pe),
-    };
-    word(routine, context, dest, value, pe)
 }
 
 #[inline(never)]

@@ -1,17 +1,13 @@
-//! The table that inline code in programs reads. Its C twin is `farside/fast_path.h`.
+//! The tables that inline code in programs reads. Their C twins are in `farside/fast_path.h`.
 
 use crate::space::{Place, Region, Space};
 use farside_proto::members::Members;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const VERSION: usize = 1;
 const GLOBALS_REGIONS: [usize; 2] = [0, 2];
-
-/// Where every PE asks for its own heap, so that pointers into it normally agree between PEs. It is
-/// clear of AddressSanitizer's shadow on x86-64 and aarch64, and has `FARSIDE_REGION_BIT`.
-pub(crate) const HEAP_ADDRESS: usize = 3 << 44;
 
 /// The Rust API's inline code reads the public fields, and only this module writes them.
 #[repr(C)]
@@ -34,22 +30,69 @@ const _: () = assert!(
 
 impl FastPath {
     pub const HEAP_REGION: usize = 1;
+
+    /// Where each PE's copy of a region is mapped, or 0.
+    ///
+    /// # Safety
+    /// The region has been entered, for a roll of at least `pes`.
+    unsafe fn views_of(&self, region: usize, pes: usize) -> &[AtomicUsize] {
+        // SAFETY: the array is never freed, and the caller vouches for its length.
+        unsafe { std::slice::from_raw_parts(self.views[region].load(Relaxed) as *const _, pes) }
+    }
+}
+
+/// What [`FastPath`] says of the first PEs' heaps, in a form that takes fewer instructions to read.
+#[repr(C)]
+pub struct Heaps {
+    pub pes: AtomicUsize,
+    pub size: [AtomicUsize; Self::MOST_PES],
+    pub view: [AtomicUsize; Self::MOST_PES],
+}
+
+impl Heaps {
+    /// Where every PE asks for its own heap, so that pointers into it normally agree between PEs. It
+    /// is clear of AddressSanitizer's shadow on x86-64 and aarch64, and has `FARSIDE_REGION_BIT`.
+    pub const ADDRESS: usize = 3 << 44;
+    const MOST_PES: usize = 1024;
+
+    /// Copies the entries of up to `pes` PEs, and says how many.
+    fn copy(&self, table: &FastPath, pes: usize) -> usize {
+        let region = FastPath::HEAP_REGION;
+        if table.start[region].load(Relaxed) != Self::ADDRESS {
+            return 0;
+        }
+        let size = table.size[region].load(Relaxed);
+        // SAFETY: the region has a start, and both callers count within a roll that was entered.
+        let views = unsafe { table.views_of(region, pes.min(Self::MOST_PES)) };
+        for (pe, view) in views.iter().map(|view| view.load(Relaxed)).enumerate() {
+            // No view is cleared, since a stalled thread may have read the old size.
+            if view != 0 {
+                self.view[pe].store(view, Relaxed);
+            }
+            self.size[pe].store(if view == 0 { 0 } else { size }, Release);
+        }
+        views.len()
+    }
 }
 
 type Intercepted = Box<dyn Fn() -> bool + Send + Sync>;
 
-static TABLE: OnceLock<(&'static FastPath, Intercepted)> = OnceLock::new();
+static TABLE: OnceLock<(&'static FastPath, &'static Heaps, Intercepted)> = OnceLock::new();
 
-pub(crate) fn register(table: &'static FastPath, intercepted: Intercepted) {
+pub(crate) fn register(table: &'static FastPath, heaps: &'static Heaps, intercepted: Intercepted) {
     table.version.store(VERSION, Relaxed);
-    let _ = TABLE.set((table, intercepted));
+    let _ = TABLE.set((table, heaps, intercepted));
 }
 
 /// Fills the table. Whatever finds no room in it is still reached through the library.
 pub(crate) fn open(space: &Space, roll: &Members) {
-    let Some((table, _)) = TABLE.get().filter(|(_, intercepted)| !intercepted()) else {
+    let Some((table, heaps, _)) = TABLE.get().filter(|(.., intercepted)| !intercepted()) else {
         return;
     };
+    // Inline code reads the first region's views before it knows an object's region.
+    if space.globals().is_empty() {
+        return;
+    }
     let enter = |region: usize, place: Place, size: usize| {
         if ![0, space.own(place) as usize].contains(&table.start[region].load(Relaxed)) {
             return;
@@ -60,12 +103,7 @@ pub(crate) fn open(space: &Space, roll: &Members) {
             table.views[region].store(views.leak().as_ptr() as usize, Relaxed);
         }
         // SAFETY: that is the array, with an entry for each PE of a roll at least this long.
-        let views = unsafe {
-            std::slice::from_raw_parts(
-                table.views[region].load(Relaxed) as *const AtomicUsize,
-                roll.size() as usize,
-            )
-        };
+        let views = unsafe { table.views_of(region, roll.size() as usize) };
         for (view, pe) in views.iter().zip(roll.iter()) {
             view.store(
                 space.view(place, pe).map_or(0, |view| view as usize),
@@ -97,19 +135,23 @@ pub(crate) fn open(space: &Space, roll: &Members) {
         .all_direct
         .store(roll.iter().all(|pe| space.is_neighbour(pe)).into(), Relaxed);
     table.pes.store(roll.size() as usize, Release);
+    let copied = heaps.copy(table, roll.size() as usize);
+    heaps.pes.store(copied, Release);
     crate::gasnet::open_table(roll);
 }
 
 pub(crate) fn set_heap_size(size: usize) {
-    if let Some((table, _)) = TABLE.get() {
+    if let Some((table, heaps, _)) = TABLE.get() {
         table.size[FastPath::HEAP_REGION].store(size, Relaxed);
+        heaps.copy(table, heaps.pes.load(Acquire));
     }
 }
 
 /// Sends every call to the library.
 pub(crate) fn close() {
     crate::gasnet::close_table();
-    if let Some((table, _)) = TABLE.get() {
+    if let Some((table, heaps, _)) = TABLE.get() {
+        heaps.pes.store(0, Relaxed);
         table.pes.store(0, Relaxed);
         table.all_direct.store(0, Relaxed);
     }
@@ -118,12 +160,12 @@ pub(crate) fn close() {
 pub(crate) fn is_open() -> bool {
     TABLE
         .get()
-        .is_some_and(|(table, _)| table.pes.load(Relaxed) != 0)
+        .is_some_and(|(table, ..)| table.pes.load(Relaxed) != 0)
 }
 
 /// Gives the hooks of `oshcc --check` the address of what they report to.
 pub(crate) fn set_checker(address: usize) {
-    if let Some((table, _)) = TABLE.get() {
+    if let Some((table, ..)) = TABLE.get() {
         table.checker.store(address, Release);
     }
 }
@@ -132,5 +174,5 @@ pub(crate) fn set_checker(address: usize) {
 pub(crate) fn is_instrumented() -> bool {
     TABLE
         .get()
-        .is_some_and(|(table, _)| table.instrumented.load(Relaxed) != 0)
+        .is_some_and(|(table, ..)| table.instrumented.load(Relaxed) != 0)
 }

@@ -51,7 +51,7 @@ pub use check::threads::{ListStandIns, offer_stand_ins};
 pub use collective::{Combine, Fold, Number, Operator, Reduction, Slices};
 pub use error::{Error, Result};
 pub use farside_sys::word::Operation;
-pub use fast_path::FastPath;
+pub use fast_path::{FastPath, Heaps};
 pub use handles::{Handle, Table};
 pub use heap::Usage;
 pub use objects::{DEFAULT_CONTEXT, INVALID, TEAM_NUMA, TEAM_SHARED, TEAM_WORLD};

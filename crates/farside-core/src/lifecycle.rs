@@ -1,7 +1,7 @@
 //! Loading, initializing and finalizing the library, any number of times.
 
 use crate::error::{Error, Result};
-use crate::fast_path::{self, FastPath};
+use crate::fast_path::{self, FastPath, Heaps};
 use crate::link::Link;
 use crate::mailbox::Kind;
 use crate::observe::{self, Origin};
@@ -25,18 +25,19 @@ static IS_OBSERVED: AtomicBool = AtomicBool::new(false);
 static DEPTH: Mutex<u32> = Mutex::new(0);
 static FINALIZE_AT_EXIT: AtomicBool = AtomicBool::new(false);
 
-/// Prepares the process. `table` is what inline code reads, and stays empty if `intercepted`
+/// Prepares the process. `table` and `heaps` are what inline code reads, and stay empty if `intercepted`
 /// says that a tool must see every call.
 ///
 /// # Safety
 /// Call it once, from a constructor, before other threads write to the executable's globals.
 pub unsafe fn load(
     table: &'static FastPath,
+    heaps: &'static Heaps,
     intercepted: impl Fn() -> bool + Send + Sync + 'static,
 ) {
     // SAFETY: passed on from the caller.
     unsafe { Process::load() };
-    fast_path::register(table, Box::new(intercepted));
+    fast_path::register(table, heaps, Box::new(intercepted));
     fork::install();
 }
 

@@ -68,7 +68,7 @@ impl Space {
             .collect();
         let first_global = globals.first().map_or(0, |segment| segment.start);
 
-        let hint = fast_path::HEAP_ADDRESS;
+        let hint = fast_path::Heaps::ADDRESS;
         let heap = Mapping::shared_aligned(file, heap_offset, heap_span, hint, budget.alignment())
             .map_err(Error::system("map the symmetric heap"))?;
 

@@ -37,9 +37,7 @@ impl Network {
             fetch: false,
         };
         let allows = |memory: &Memory| memory.locate_word(at, width, true).is_ok();
-        self.try_request(pe, request, allows, |engine, _| {
-            engine.peers[pe].pack_writes = true;
-        })
+        self.try_request(pe, request, allows, |peer, _| peer.pack_writes = true)
     }
 
     /// Like [`atomic`](Self::atomic), but waits for the old value, which it zero-extends.

@@ -1,6 +1,6 @@
 //! Adding requests to packs, and waiting for the data that some of them ask for.
 
-use crate::engine::{Engine, Fetch, Mark, Phase};
+use crate::engine::{Engine, Fetch, Mark, Peer, Phase};
 use crate::memory::Memory;
 use crate::network::Locked;
 use crate::steadfast::Steadfast;
@@ -85,16 +85,32 @@ impl Network {
         pe: usize,
         request: Request,
         allows: impl FnOnce(&Memory) -> bool,
-        fill: impl FnOnce(&mut Engine, *mut u8),
+        fill: impl FnOnce(&mut Peer, *mut u8),
     ) -> bool {
         let mut engine = self.lock();
-        if allows(&engine.memory)
-            && let Some(is_fresh) = engine.find_room(pe, request.encoded_len())
-        {
-            engine.pack(pe, request, Urgency::Soon, is_fresh, fill);
-            return true;
+        if !allows(&engine.memory) {
+            return false;
         }
-        false
+        match engine.peers.get_mut(pe) {
+            // Most words of a stream come here. The fewer instructions they take, the more of the
+            // program's own cache misses overlap.
+            Some(peer) if peer.request_pack.fits(request.encoded_len()) => {
+                let payload = peer.request_pack.append(&request);
+                fill(peer, payload);
+                engine.counters.sent += 1;
+                true
+            }
+            Some(_) => {
+                if !engine.open_requests(pe) {
+                    return false;
+                }
+                engine.pack(pe, request, Urgency::Soon, true, |engine, payload| {
+                    fill(&mut engine.peers[pe], payload)
+                });
+                true
+            }
+            None => false,
+        }
     }
 
     /// Gets a pack with room for `len` bytes, when one can't simply be opened.

@@ -46,10 +46,10 @@ impl Network {
         const { assert!(N <= 8) };
         let request = Request::Put { at, len: N as u16 };
         let allows = |memory: &Memory| memory.locate(at, N, true).is_ok();
-        self.try_request(pe, request, allows, |engine, to| {
+        self.try_request(pe, request, allows, |peer, to| {
             // SAFETY: The caller's source is readable, and the pack has room for it.
             unsafe { to.copy_from_nonoverlapping(source, N) };
-            engine.peers[pe].pack_writes = true;
+            peer.pack_writes = true;
         })
     }
 
@@ -67,10 +67,8 @@ impl Network {
         const { assert!(N <= 8) };
         let request = Request::Get { at, len: N as u16 };
         let allows = |memory: &Memory| memory.locate(at, N, false).is_ok();
-        self.try_request(pe, request, allows, |engine, _| {
-            engine.peers[pe]
-                .fetches
-                .push_back(Fetch::contiguous(target, N));
+        self.try_request(pe, request, allows, |peer, _| {
+            peer.fetches.push_back(Fetch::contiguous(target, N));
         })
     }
 

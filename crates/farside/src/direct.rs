@@ -1,19 +1,21 @@
 //! The inline path: loads and stores on the memory of this node's PEs.
 
 use bytemuck::Pod;
-use farside_core::{FastPath, lifecycle};
+use farside_core::{FastPath, Heaps, lifecycle};
 use std::mem::transmute_copy;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize, fence};
 
 // SAFETY: the table is all integers.
 static TABLE: FastPath = unsafe { std::mem::zeroed() };
+// SAFETY: likewise.
+static HEAPS: Heaps = unsafe { std::mem::zeroed() };
 
 extern "C" fn load() {
     #[cfg(feature = "test")]
     crate::test::launch_if_asked();
     // SAFETY: this is the constructor.
-    unsafe { lifecycle::load(&TABLE, || false) }
+    unsafe { lifecycle::load(&TABLE, &HEAPS, || false) }
 }
 
 // SAFETY: the section holds functions of this type. A low number runs before the default priority.
@@ -24,6 +26,15 @@ static CONSTRUCTOR: extern "C" fn() = load;
 /// Where `pe`'s copy of the heap's object at `address` is mapped, unless the library must be called.
 #[inline(always)]
 pub(crate) fn reach(address: usize, pe: usize) -> Option<*mut u8> {
+    if pe < HEAPS.pes.load(Acquire) {
+        let offset = address.wrapping_sub(Heaps::ADDRESS);
+        // SAFETY: the table never counts more entries than it has.
+        let (size, view) = unsafe { (HEAPS.size.get_unchecked(pe), HEAPS.view.get_unchecked(pe)) };
+        if offset < size.load(Relaxed) {
+            return Some((view.load(Relaxed) + offset) as *mut u8);
+        }
+    }
+    rarely();
     let region = FastPath::HEAP_REGION;
     if pe >= TABLE.pes.load(Acquire) {
         return None;
@@ -37,6 +48,11 @@ pub(crate) fn reach(address: usize, pe: usize) -> Option<*mut u8> {
     let view = unsafe { &*views.add(pe) }.load(Relaxed);
     (view != 0).then(|| (view + offset) as *mut u8)
 }
+
+/// Tells the compiler that the branch which calls it is the rare one.
+#[cold]
+#[inline(always)]
+fn rarely() {}
 
 /// Whether calls may skip the library.
 #[inline(always)]

@@ -14,7 +14,7 @@ use crate::model::{Family, Section, Spelling, Type};
 pub use constants::CONSTANTS;
 
 /// The exported data.
-pub const VARIABLES: &[&str] = &["farside_fast_path"];
+pub const VARIABLES: &[&str] = &["farside_fast_path", "farside_fast_path_heaps"];
 
 pub fn sections() -> Vec<Section> {
     [

@@ -21,37 +21,62 @@
 
 /* Finding the target. */
 
-/* The table, at an address that the compiler keeps in a register: loads through one are shorter,
- * and a loop of them is faster, than loads relative to the program counter. */
-FARSIDE_HELPER const struct farside_fast_path *farside_table(void) {
-    const struct farside_fast_path *farside_address = &farside_fast_path;
+/* The heaps' table, at an address that the compiler keeps in a register: loads through one are
+ * shorter, and a loop of them is faster, than loads relative to the program counter. */
+FARSIDE_HELPER const struct farside_fast_path_heaps *farside_heaps(void) {
+    const struct farside_fast_path_heaps *farside_address = &farside_fast_path_heaps;
     __asm__("" : "+r"(farside_address));
     return farside_address;
+}
+
+FARSIDE_HELPER int farside_fits(uintptr_t farside_offset, size_t farside_bytes,
+                                uintptr_t farside_size) {
+    return FARSIDE_LIKELY(farside_offset < farside_size) &&
+           (farside_bytes == 1 || FARSIDE_LIKELY(farside_offset + farside_bytes <= farside_size));
 }
 
 FARSIDE_HELPER int farside_within(const struct farside_fast_path *farside_path,
                                   uintptr_t farside_region, const volatile void *farside_object,
                                   size_t farside_bytes, uintptr_t *farside_offset) {
-    const uintptr_t farside_size = farside_path->farside_size[farside_region];
     *farside_offset = FARSIDE_NUMBER(farside_object) - farside_path->farside_start[farside_region];
-    return FARSIDE_LIKELY(*farside_offset < farside_size) &&
-           (farside_bytes == 1 || FARSIDE_LIKELY(*farside_offset + farside_bytes <= farside_size));
+    return farside_fits(*farside_offset, farside_bytes, farside_path->farside_size[farside_region]);
 }
 
-/* Finds the views of the region that holds an object and its offset there, if one does. The heap
- * comes first, and alone takes no jump. */
-FARSIDE_HELPER int farside_locate(const struct farside_fast_path *farside_path,
-                                  const volatile void *farside_object, size_t farside_bytes,
-                                  char *const **farside_views, uintptr_t *farside_offset) {
-    if (FARSIDE_LIKELY(
-            farside_within(farside_path, 1, farside_object, farside_bytes, farside_offset)))
-        *farside_views = farside_path->farside_views[1];
-    else if (farside_within(farside_path, 0, farside_object, farside_bytes, farside_offset))
-        *farside_views = farside_path->farside_views[0];
-    else if (farside_within(farside_path, 2, farside_object, farside_bytes, farside_offset))
-        *farside_views = farside_path->farside_views[2];
-    else
+/* These set *farside_target to where this process sees a PE's copy of an object, if they find it. */
+
+FARSIDE_HELPER int farside_reach_heap(const void *farside_object, size_t farside_bytes,
+                                      uintptr_t farside_index, void **farside_target) {
+    const struct farside_fast_path_heaps *const farside_path = farside_heaps();
+    const uintptr_t farside_offset = FARSIDE_NUMBER(farside_object) - FARSIDE_FAST_PATH_HEAP;
+    if (FARSIDE_UNLIKELY(farside_index >= farside_path->farside_pes) ||
+        !farside_fits(farside_offset, farside_bytes, farside_path->farside_size[farside_index]))
         return 0;
+    *farside_target = farside_path->farside_view[farside_index] + farside_offset;
+    return 1;
+}
+
+FARSIDE_HELPER int farside_reach_any(const void *farside_object, size_t farside_bytes,
+                                     uintptr_t farside_index, void **farside_target) {
+    const struct farside_fast_path *const farside_path = &farside_fast_path;
+    uintptr_t farside_offset;
+    char *farside_view;
+    if (FARSIDE_UNLIKELY(farside_index >= farside_path->farside_pes))
+        return 0;
+    /* Every program has a first region, so this is how a PE on another node leaves early. */
+    farside_view = farside_path->farside_views[0][farside_index];
+    if (!farside_view)
+        return 0;
+    if (!farside_within(farside_path, 0, farside_object, farside_bytes, &farside_offset)) {
+        if (farside_within(farside_path, 1, farside_object, farside_bytes, &farside_offset))
+            farside_view = farside_path->farside_views[1][farside_index];
+        else if (farside_within(farside_path, 2, farside_object, farside_bytes, &farside_offset))
+            farside_view = farside_path->farside_views[2][farside_index];
+        else
+            return 0;
+        if (FARSIDE_UNLIKELY(!farside_view))
+            return 0;
+    }
+    *farside_target = farside_view + farside_offset;
     return 1;
 }
 
@@ -59,24 +84,14 @@ FARSIDE_HELPER int farside_numbers_like_world(shmem_ctx_t farside_ctx) {
     return (FARSIDE_NUMBER(farside_ctx) & 1) != 0;
 }
 
-/* Sets *farside_target to where this process sees a PE's copy of an object, if it does. */
+/* The heap comes first, and alone takes no jump. */
 FARSIDE_HELPER int farside_reach(shmem_ctx_t farside_ctx, const void *farside_object,
                                  size_t farside_bytes, int farside_pe, void **farside_target) {
-    const struct farside_fast_path *const farside_path = farside_table();
     const uintptr_t farside_index = FARSIDE_CAST(uint32_t, farside_pe);
-    uintptr_t farside_offset;
-    char *const *farside_views;
-    char *farside_view;
-    if (FARSIDE_UNLIKELY(!farside_numbers_like_world(farside_ctx) ||
-                         farside_index >= farside_path->farside_pes) ||
-        !farside_locate(farside_path, farside_object, farside_bytes, &farside_views,
-                        &farside_offset))
-        return 0;
-    farside_view = farside_views[farside_index];
-    if (FARSIDE_UNLIKELY(!farside_view))
-        return 0;
-    *farside_target = farside_view + farside_offset;
-    return 1;
+    return FARSIDE_LIKELY(farside_numbers_like_world(farside_ctx)) &&
+           (FARSIDE_LIKELY(
+                farside_reach_heap(farside_object, farside_bytes, farside_index, farside_target)) ||
+            farside_reach_any(farside_object, farside_bytes, farside_index, farside_target));
 }
 
 /* An element that is aligned, as its pointer's type says, lies wherever its first byte does. */
@@ -212,12 +227,13 @@ FARSIDE_HELPER int farside_reach_small(shmem_ctx_t farside_ctx, const void *fars
 /* Waits and tests, when they are satisfied. The runtime must see every poll that is not. */
 
 FARSIDE_HELPER int farside_may_poll(const void *farside_variable, size_t farside_bytes) {
-    const struct farside_fast_path *const farside_path = farside_table();
+    const struct farside_fast_path *const farside_path = &farside_fast_path;
     uintptr_t farside_offset;
-    char *const *farside_views;
     return FARSIDE_LIKELY(farside_path->farside_pes &&
                           FARSIDE_NUMBER(farside_variable) % farside_bytes == 0) &&
-           farside_locate(farside_path, farside_variable, 1, &farside_views, &farside_offset);
+           (farside_within(farside_path, 1, farside_variable, 1, &farside_offset) ||
+            farside_within(farside_path, 0, farside_variable, 1, &farside_offset) ||
+            farside_within(farside_path, 2, farside_variable, 1, &farside_offset));
 }
 
 FARSIDE_HELPER int farside_holds(int farside_comparison, int farside_less, int farside_equal) {

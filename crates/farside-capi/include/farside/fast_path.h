@@ -1,5 +1,5 @@
-/* The table through which inline operations reach the PEs of this node. It is part of the ABI,
- * but not of the interface: programs include <shmem.h> and never name it. */
+/* The tables through which inline operations reach the PEs of this node. They are part of the ABI,
+ * but not of the interface: programs include <shmem.h> and never name them. */
 #ifndef FARSIDE_FAST_PATH_H
 #define FARSIDE_FAST_PATH_H
 
@@ -34,6 +34,21 @@ struct farside_fast_path {
 };
 
 extern struct farside_fast_path farside_fast_path;
+
+/* A shorter way to the heaps, for when this PE's own is at its usual address. With that address
+ * and the arrays' place known to the compiler, an access needs only two comparisons. */
+#define FARSIDE_FAST_PATH_HEAP 0x300000000000
+#define FARSIDE_FAST_PATH_PES 1024
+
+struct farside_fast_path_heaps {
+    /* How many entries count, or 0 while the library must see every call. */
+    uintptr_t farside_pes;
+    /* For each PE, the bytes of its heap that are in use, or 0 on another node. */
+    uintptr_t farside_size[FARSIDE_FAST_PATH_PES];
+    char *farside_view[FARSIDE_FAST_PATH_PES];
+};
+
+extern struct farside_fast_path_heaps farside_fast_path_heaps;
 
 #ifdef __cplusplus
 }
