@@ -5,6 +5,7 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdint.h>
 
 enum { THREADS = 2, WORDS = 16384, MESSAGE_WORDS = 1024, STEPS_PER_CHECKPOINT = 4, KEPT = 3 };
@@ -90,6 +91,40 @@ static void use_threads(void) {
     CHECK(state.increments == (state.step + 1) * THREADS * npes);
 }
 
+/* A thread that keeps writing and reading a word of each PE while the first makes its other calls.
+ * It may outlast a repair, whose rollback undoes a write, so the first thread judges what it saw. */
+static struct {
+    pthread_t thread;
+    uint64_t *words;
+    int is_running;
+    atomic_int should_stop, mismatches;
+} streamer;
+
+static void *stream(void *unused) {
+    for (uint64_t value = 1; !streamer.should_stop || value <= (uint64_t)npes; value++) {
+        const int pe = (int)(value % npes);
+        shmem_uint64_p(&streamer.words[me], value, pe);
+        shmem_fence();
+        shmem_uint64_atomic_add(&streamer.words[me], value, pe);
+        shmem_quiet();
+        streamer.mismatches += shmem_uint64_g(&streamer.words[me], pe) != 2 * value;
+    }
+    return unused;
+}
+
+static void start_streamer(void) {
+    streamer.should_stop = 0;
+    streamer.mismatches = 0;
+    streamer.is_running = 1;
+    CHECK(pthread_create(&streamer.thread, NULL, stream, NULL) == 0);
+}
+
+static void stop_streamer(void) {
+    streamer.should_stop = 1;
+    if (streamer.is_running) pthread_join(streamer.thread, NULL);
+    streamer.is_running = 0;
+}
+
 static void on_question(shmemx_am_token_t token, void *payload, size_t bytes, void *unused) {
     (void)unused;
     CHECK(holds(payload, bytes / 8, state.step, shmemx_am_source(token)));
@@ -170,9 +205,15 @@ static int should_stop(const char *folder) {
 }
 
 static void body(void *folder) {
+    stop_streamer();
     do {
-        for (int i = 0; i < STEPS_PER_CHECKPOINT; i++, state.step++)
-            use_threads(), use_messages(), use_heap(), use_teams(), use_lock();
+        for (int i = 0; i < STEPS_PER_CHECKPOINT; i++, state.step++) {
+            use_threads();
+            start_streamer();
+            use_messages(), use_heap(), use_teams(), use_lock();
+            stop_streamer();
+            CHECK(streamer.mismatches == 0 || is_anyone_dead());
+        }
         shmemx_checkpoint();
         describe(folder);
     } while (!should_stop(folder));
@@ -193,6 +234,7 @@ int main(int argc, char **argv) {
     CHECK(argc == 2 && pthread_create(&idler, NULL, rest, NULL) == 0);
     me = shmem_my_pe(), npes = shmem_n_pes();
     inbox = shmem_malloc(THREADS * WORDS * 8), field = shmem_malloc(WORDS * 8);
+    streamer.words = shmem_malloc(npes * 8);
     shmemx_protect("state", &state, sizeof state);
     shmemx_run_resilient(body, argv[1]);
     shmem_finalize();
