@@ -40,7 +40,13 @@ fn compare(file: &str, facts: &Facts, applies: fn(&str) -> bool, extend: bool) -
         fs::write(path, render(&(&baseline | facts)))?;
         println!("{file}: added {new} facts to {kept}");
     } else {
-        println!("{file}: all {kept} facts hold, and `--extend` would add {new}");
+        // An addition that is not listed could be removed again unnoticed.
+        let unlisted = facts.difference(&baseline).filter(|fact| applies(fact));
+        ensure!(
+            unlisted.count() == 0,
+            "{file} lacks {new} facts: run `cargo xtask abi --extend`"
+        );
+        println!("{file}: all {kept} facts hold");
     }
     Ok(())
 }
