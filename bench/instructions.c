@@ -14,6 +14,8 @@ static long lock, arrivals, word, source[WORDS], sum;
     X(put, shmem_long_p(dest, 1, pe))                                                              \
     X(get, word = shmem_long_g(dest, pe))                                                          \
     X(get_static, word = shmem_long_g(source, pe))                                                 \
+    X(nbi_get, shmem_long_get_nbi(&word, dest, 1, pe))                                             \
+    X(set, shmem_long_atomic_set(dest, 1, pe))                                                     \
     X(add, shmem_long_atomic_add(dest, 1, pe))                                                     \
     X(fetch_add, word = shmem_long_atomic_fetch_add(dest, 1, pe))                                  \
     X(put_64, shmem_long_put(dest, source, WORDS, pe))                                             \

@@ -259,7 +259,7 @@ extern "C" fn update<const CODE: u32, const WIDTH: usize>(
     routine: Routine,
 ) {
     let operation = operation(CODE, value, 0);
-    if CODE == SWAP || !is_done_by(context, |it| it.try_atomic(operation, dest, WIDTH, pe)) {
+    if !is_done_by(context, |it| it.try_atomic(operation, dest, WIDTH, pe)) {
         general_atomic(routine, context, CODE, dest, WIDTH, value, pe);
     }
 }

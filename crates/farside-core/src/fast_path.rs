@@ -49,6 +49,11 @@ pub struct Heaps {
     pub view: [AtomicUsize; Self::MOST_PES],
 }
 
+const _: () = assert!(
+    size_of::<Heaps>() == 16392,
+    "programs have this size built in"
+);
+
 impl Heaps {
     /// Where every PE asks for its own heap, so that pointers into it normally agree between PEs. It
     /// is clear of AddressSanitizer's shadow on x86-64 and aarch64, and has `FARSIDE_REGION_BIT`.
@@ -141,7 +146,10 @@ pub(crate) fn open(space: &Space, roll: &Members) {
 }
 
 pub(crate) fn set_heap_size(size: usize) {
-    if let Some((table, heaps, _)) = TABLE.get() {
+    // Most allocations leave it as it is, and should not pay for each PE.
+    if let Some((table, heaps, _)) = TABLE.get()
+        && table.size[FastPath::HEAP_REGION].load(Relaxed) != size
+    {
         table.size[FastPath::HEAP_REGION].store(size, Relaxed);
         heaps.copy(table, heaps.pes.load(Acquire));
     }

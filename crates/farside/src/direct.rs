@@ -30,7 +30,7 @@ pub(crate) fn reach(address: usize, pe: usize) -> Option<*mut u8> {
         let offset = address.wrapping_sub(Heaps::ADDRESS);
         // SAFETY: the table never counts more entries than it has.
         let (size, view) = unsafe { (HEAPS.size.get_unchecked(pe), HEAPS.view.get_unchecked(pe)) };
-        if offset < size.load(Relaxed) {
+        if offset < size.load(Acquire) {
             return Some((view.load(Relaxed) + offset) as *mut u8);
         }
     }

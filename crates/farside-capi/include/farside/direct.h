@@ -48,10 +48,17 @@ FARSIDE_HELPER int farside_reach_heap(const void *farside_object, size_t farside
                                       uintptr_t farside_index, void **farside_target) {
     const struct farside_fast_path_heaps *const farside_path = farside_heaps();
     const uintptr_t farside_offset = FARSIDE_NUMBER(farside_object) - FARSIDE_FAST_PATH_HEAP;
+    char *farside_view;
     if (FARSIDE_UNLIKELY(farside_index >= farside_path->farside_pes) ||
         !farside_fits(farside_offset, farside_bytes, farside_path->farside_size[farside_index]))
         return 0;
-    *farside_target = farside_path->farside_view[farside_index] + farside_offset;
+    farside_view = farside_path->farside_view[farside_index];
+#ifndef __x86_64__
+    /* The view is entered before the size, but only x86 keeps their loads in order. */
+    if (FARSIDE_UNLIKELY(!farside_view))
+        return 0;
+#endif
+    *farside_target = farside_view + farside_offset;
     return 1;
 }
 
