@@ -40,6 +40,9 @@ int main(int argc, char **argv) {
     shmem_free(big);
     check_reach(big + BIG - 1, 1, 0, "a freed byte");
     check_reach((char *)word, sizeof *word, 1, "a word");
+    /* A constant, which must draw no warning about the table's bounds. */
+    if (shmem_n_pes() > FARSIDE_FAST_PATH_PES)
+        expect(shmem_long_g(word, FARSIDE_FAST_PATH_PES) == 0, "a word", "a later PE's is read");
     if (shmem_team_n_pes(SHMEM_TEAM_SHARED) == shmem_n_pes()) check_symmetric(word, 0, "a word");
 
     int me = shmem_my_pe();

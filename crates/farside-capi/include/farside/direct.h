@@ -48,8 +48,12 @@ FARSIDE_HELPER int farside_reach_heap(const void *farside_object, size_t farside
                                       uintptr_t farside_index, void **farside_target) {
     const struct farside_fast_path_heaps *const farside_path = farside_heaps();
     const uintptr_t farside_offset = FARSIDE_NUMBER(farside_object) - FARSIDE_FAST_PATH_HEAP;
+    const uintptr_t farside_pes = farside_path->farside_pes;
     char *farside_view;
-    if (FARSIDE_UNLIKELY(farside_index >= farside_path->farside_pes) ||
+    /* Otherwise gcc warns of the subscripts below, where it knows a PE to be a later one. */
+    if (farside_pes > FARSIDE_FAST_PATH_PES)
+        __builtin_unreachable();
+    if (FARSIDE_UNLIKELY(farside_index >= farside_pes) ||
         !farside_fits(farside_offset, farside_bytes, farside_path->farside_size[farside_index]))
         return 0;
     farside_view = farside_path->farside_view[farside_index];
