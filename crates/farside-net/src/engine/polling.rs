@@ -34,15 +34,26 @@ impl Engine {
         }
     }
 
-    /// Whether there is work that no event will announce.
+    /// Whether there is work that no event will announce, and that can't wait for the next beat.
+    ///
+    /// That for a peer which has been silent for a whole beat can. Otherwise the many PEs that wait
+    /// for one to accept their connections would take the CPU that it needs to do so.
     pub fn needs_polling(&self) -> bool {
-        self.endpoint.wait_fd().is_none() || self.has_chores()
+        let is_lively =
+            |&pe: &usize| self.peers[pe].silent_beats == 0 || self.peers[pe].heard_this_beat;
+        self.endpoint.wait_fd().is_none()
+            || self.has_own_chores()
+            || self.stalled.members.iter().any(is_lively)
     }
 
     #[inline(always)]
     fn has_chores(&self) -> bool {
-        let waiting = self.parked.len() | self.deferred.len() | self.stalled.members.len();
-        waiting != 0 || self.has_orphans || self.lacks_receives()
+        !self.stalled.members.is_empty() | self.has_own_chores()
+    }
+
+    #[inline(always)]
+    fn has_own_chores(&self) -> bool {
+        self.parked.len() | self.deferred.len() != 0 || self.has_orphans || self.lacks_receives()
     }
 
     #[inline(never)]
@@ -168,6 +179,52 @@ impl Engine {
             self.failures.push(error.clone());
             self.broken = Some(error);
             self.news = true;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Engine, Phase};
+    use crate::memory::Memory;
+    use crate::{Options, Region};
+    use farside_proto::wire::Request;
+    use std::time::{Duration, Instant};
+
+    fn engine(me: usize) -> Engine {
+        let heap = Region {
+            start: std::ptr::dangling_mut(),
+            len: 0,
+            writable: true,
+        };
+        let options = Options {
+            interface: Some("lo".into()),
+            ..Options::default()
+        };
+        Engine::new(me, 2, 7, Memory::new(vec![heap]).unwrap(), options).unwrap()
+    }
+
+    #[test]
+    fn a_peer_that_is_slow_to_accept_is_left_to_the_beats_and_then_reached() {
+        let mut engines = [0, 1].map(engine);
+        for pe in [0, 1] {
+            let address = engines[pe].endpoint.address().unwrap();
+            let card = engines[pe].terms().card(pe, engines[pe].nonce, &address);
+            engines[1 - pe].admit(pe, &card).unwrap();
+            engines[1 - pe].phase = Phase::Connected;
+        }
+        let [mut caller, mut slow] = engines;
+        caller.defer(1, Request::Taken { token: 0 });
+        caller.poll();
+        assert!(caller.needs_polling());
+        caller.beat();
+        assert!(!caller.needs_polling());
+
+        let start = Instant::now();
+        while slow.counters.handled == 0 {
+            assert!(start.elapsed() < Duration::from_secs(60));
+            slow.poll();
+            caller.poll();
         }
     }
 }
