@@ -189,15 +189,18 @@ impl Soak<'_> {
         }
     }
 
+    fn kill(&self, process: u32) {
+        let pid = Pid::from_raw(process as i32).expect("it is not 0");
+        if kill_process(pid, Signal::KILL).is_err() {
+            self.fail("a process ended by itself");
+        }
+    }
+
     /// Kills a node, or some PEs. Later victims die at once, or during the repair.
     fn strike(&mut self, pes: &[Description], round: usize) {
-        let kill = |process: u32| {
-            let process = Pid::from_raw(process as i32).expect("it is not 0");
-            kill_process(process, Signal::KILL).expect("only the soak kills the job's processes");
-        };
         sleep(Duration::from_micros(self.roll(100_000)));
         if round % 6 == 1 {
-            kill(pes[ALONE_ON_ITS_NODE].supervisor);
+            self.kill(pes[ALONE_ON_ITS_NODE].supervisor);
             self.dead = vec![pes[ALONE_ON_ITS_NODE].process];
             self.lost_nodes += 1;
         } else {
@@ -206,7 +209,7 @@ impl Soak<'_> {
             victims.truncate([1, 1, 2, 3][self.roll(4) as usize]);
             let spread = [1, 5000, 500_000][self.roll(3) as usize];
             for &victim in &victims {
-                kill(victim);
+                self.kill(victim);
                 sleep(Duration::from_micros(self.roll(spread)));
             }
             self.dead = victims;
