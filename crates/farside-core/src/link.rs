@@ -67,6 +67,12 @@ pub(crate) fn close(waiter: &Waiter) -> Result<()> {
     closed
 }
 
+/// Whether a link that is gone went by finalization, and not by a crash. The signs of the crash
+/// would not do: the repair may have cleared them while the thread that asks was stalled.
+fn is_closed() -> bool {
+    !CLOSED.load(Acquire).is_null()
+}
+
 /// Frees the endpoint with no goodbye. The rest stays while any thread may be looking at it.
 pub(crate) fn shut() {
     if let Some(link) = take(&CURRENT) {
@@ -145,14 +151,15 @@ impl Link {
     /// In a job that may survive a lost PE, this first waits to hear whether it is dead.
     #[cold]
     pub fn explain(&self, error: farside_net::Error) -> Box<Error> {
+        let is_past = || !self.is_current() && !is_closed();
         match error {
-            farside_net::Error::Peer { pe, .. } if recovery::await_verdict(pe as u32) => {
-                return Box::new(match recovery::is_broken() {
+            farside_net::Error::Peer { pe, .. } if recovery::await_verdict(pe as u32, is_past) => {
+                return Box::new(match recovery::is_broken() || is_past() {
                     true => Error::Crashed,
                     false => Error::PeerCrashed(pe as u32),
                 });
             }
-            _ if !self.is_current() && recovery::is_troubled() => return Box::new(Error::Crashed),
+            _ if is_past() => return Box::new(Error::Crashed),
             _ => {}
         }
         Box::new(Error::Network(match error {

@@ -196,12 +196,61 @@ static void stops_a_thread_before_its_wait(void) {
     CHECK(shmemx_run_resilient(die_then_join, NULL) == 0);
 }
 
+enum { CALLERS = 6 };
+static pthread_t callers[CALLERS];
+static _Atomic int are_calling;
+
+static void *keep_calling(void *unused) {
+    static long word;
+    for (int pe = 0; are_calling; pe = (pe + 1) % shmem_n_pes()) {
+        shmem_long_atomic_add(&word, 1, pe);
+        shmem_long_g(&word, pe);
+    }
+    return unused;
+}
+
+static void stall_briefly(int signal) {
+    (void)signal;
+    nanosleep(&(struct timespec){.tv_nsec = 20 * 1000 * 1000}, NULL);
+}
+
+static void *stall_callers(void *unused) {
+    for (int i = 0; are_calling; i = (i + 1) % CALLERS) pthread_kill(callers[i], SIGUSR1), usleep(3500);
+    return unused;
+}
+
+static void die_among_callers(void *unused) {
+    (void)unused;
+    if (are_calling) {
+        are_calling = 0;
+        pthread_join(thread, NULL);
+        for (int i = 0; i < CALLERS; i++) pthread_join(callers[i], NULL);
+    }
+    repaired++;
+    shmemx_checkpoint();
+    if (repaired > repairs) return;
+    are_calling = shmem_my_pe() != 1;
+    for (int i = 0; are_calling && i < CALLERS; i++)
+        CHECK(pthread_create(&callers[i], NULL, keep_calling, NULL) == 0);
+    if (are_calling) CHECK(pthread_create(&thread, NULL, stall_callers, NULL) == 0);
+    shmem_barrier_all();
+    if (shmem_my_pe() == 1) raise(SIGKILL);
+    shmem_barrier_all();
+}
+
+/* Threads call all through each repair, and stall wherever they are until it may be over. */
+static void calls_throughout_in_a_run(void) {
+    signal(SIGUSR1, stall_briefly);
+    CHECK(shmemx_run_resilient(die_among_callers, NULL) == 0);
+}
+
 int main(int argc, char **argv) {
     static const struct scenario scenarios[] = {
         {"stays_level", stays_level},
         {"stops_a_thread", stops_a_thread},
         {"stops_a_thread_in_a_run", stops_a_thread_in_a_run},
         {"stops_a_thread_before_its_wait", stops_a_thread_before_its_wait},
+        {"calls_throughout_in_a_run", calls_throughout_in_a_run},
     };
     int provided;
     shmem_ctx_t context;

@@ -36,6 +36,15 @@ fn repairs_across_nodes_leave_nothing() {
 }
 
 #[test]
+fn threads_may_call_throughout_repairs() {
+    requires!("libfabric");
+    let job = |repairs| job("calls_throughout_in_a_run", repairs).timeout(180);
+    for job in [job(60), job(12).flag("--virtual-nodes=2")] {
+        assert_eq!(job.run().assert_success().sorted_lines().len(), 4);
+    }
+}
+
+#[test]
 fn a_stopped_thread_keeps_its_team_until_it_ends() {
     let outcome = job("stops_a_thread", 8).run();
     assert_eq!(outcome.assert_success().sorted_lines().len(), 4);

@@ -1,6 +1,6 @@
 //! Puts, gets and atomics whose target is on another node or dead. Their arguments have been checked.
 
-use super::{Link, current};
+use super::{Link, current, is_closed};
 use crate::error::{Error, Result};
 use crate::recovery;
 use crate::rma::Completion;
@@ -50,9 +50,9 @@ impl Runtime {
     /// The link, for an operation that has found its target on another node.
     #[inline(always)]
     pub(crate) fn link(&self) -> Result<&'static Link> {
-        current().ok_or_else(|| match recovery::is_troubled() {
-            true => Error::Crashed.into(),
-            false => Error::Finalized.into(),
+        current().ok_or_else(|| match is_closed() {
+            false => Error::Crashed.into(),
+            true => Error::Finalized.into(),
         })
     }
 
@@ -70,7 +70,11 @@ impl Runtime {
                 .call(&self.waiter, |network, wait| {
                     body(network, link.address(place), wait)
                 }),
-            _ if recovery::is_dead(pe) && recovery::await_verdict(pe) => Ok(T::default()),
+            _ if recovery::is_dead(pe)
+                && recovery::await_verdict(pe, || !recovery::is_dead(pe)) =>
+            {
+                Ok(T::default())
+            }
             _ => self.link().map(|_| T::default()),
         };
         match outcome {

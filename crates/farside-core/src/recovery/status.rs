@@ -232,8 +232,10 @@ pub(crate) fn interruption(blocker: &Blocker, outset: Outset) -> Option<Result<(
 }
 
 /// The network has lost `pe`. Waits until the handler has run for it, and says whether it has.
+///
+/// A repair may revive the PE between two looks, and then only `is_past` tells.
 #[cold]
-pub(crate) fn await_verdict(pe: u32) -> bool {
+pub(crate) fn await_verdict(pe: u32, is_past: impl Fn() -> bool) -> bool {
     if crate::tags::is_logging() {
         return crate::tags::await_replacement();
     }
@@ -244,7 +246,7 @@ pub(crate) fn await_verdict(pe: u32) -> bool {
     // The wait loop is no use here, since this is how it deals with the loss.
     nap_until(
         Duration::from_millis(10),
-        || matches!(fate(pe), Fate::Dead | Fate::Gone),
+        || matches!(fate(pe), Fate::Dead | Fate::Gone) || is_past(),
         || (has_time() || is_dead(pe)) && !ending::has_begun(),
     )
 }
