@@ -171,6 +171,17 @@ fn a_source_file_that_is_missing_or_wrong_is_reported() {
 }
 
 #[test]
+fn an_executable_with_the_name_of_a_source_file_is_not_compiled() {
+    let folder = scratch();
+    let program = folder.path().join("sum.c");
+    fs::copy("/bin/true", &program).unwrap();
+    Job::new(program, 2)
+        .run()
+        .assert_success()
+        .assert_stdout("");
+}
+
+#[test]
 fn a_running_source_file_has_no_file_to_leave_behind() {
     let folder = scratch();
     let job = Job::new(sum(), 2).arg("wait").current_dir(&folder);

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::{MemfdFlags, memfd_create};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, PipeWriter, Write};
+use std::io::{self, BufRead, BufReader, PipeWriter, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::CommandExt;
@@ -24,7 +24,13 @@ impl Compiled {
     }
 }
 
-/// Compiles `program` if its name is that of a source file, with `--check` if it `instruments`.
+fn is_binary(file: &Path) -> bool {
+    let mut start = [0; 4];
+    let read = File::open(file).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && &start == b"\x7fELF"
+}
+
+/// Compiles `program` if it is a source file, with `--check` if it `instruments`.
 pub fn compile_if_source(program: &OsStr, instruments: bool) -> Result<Option<Compiled>> {
     let source = Path::new(program);
     let language = match source.extension().and_then(OsStr::to_str) {
@@ -33,7 +39,12 @@ pub fn compile_if_source(program: &OsStr, instruments: bool) -> Result<Option<Co
         Some("f" | "f90" | "f95" | "f03" | "f08" | "F" | "F90") => Language::Fortran,
         _ => return Ok(None),
     };
-    fs::metadata(source).with_context(|| format!("cannot read {}", source.display()))?;
+    let found = fs::metadata(source);
+    let found = found.with_context(|| format!("cannot read {}", source.display()))?;
+    // Reading a pipe would take bytes from the compiler.
+    if found.is_file() && is_binary(source) {
+        return Ok(None);
+    }
 
     let scratch = Scratch::create().context("cannot make a temporary folder; check TMPDIR")?;
     let output = scratch.folder.join("program");
