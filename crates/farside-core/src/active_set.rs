@@ -12,9 +12,9 @@ use crate::remains;
 use crate::runtime::Runtime;
 use crate::space::Access;
 use crate::team::{self, Plan, Team};
+use farside_proto::digest::digest;
 use farside_proto::members::Members;
 use std::collections::btree_map::{BTreeMap, Entry};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex};
@@ -53,13 +53,6 @@ impl ActiveSets {
             .for_each(|recent| recent.store(std::ptr::null_mut(), Release));
         remains::retire(std::mem::take(&mut *all));
     }
-}
-
-/// The same in every process, as `DefaultHasher::new` has fixed keys.
-fn hash(key: [u64; 3]) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    key.hash(&mut hasher);
-    hasher.finish()
 }
 
 impl Runtime {
@@ -110,7 +103,7 @@ impl Runtime {
         ];
         let block = self.rendezvous(key, team::neighbours(self.process, &members).size())?;
         // Bit 62 keeps the channel clear of the world's, and the hash of other sets'.
-        let channel = 1 << 62 | hash(key) >> 2;
+        let channel = 1 << 62 | digest(key) >> 2;
         let team = Team::new(
             self.process,
             Plan {
@@ -155,7 +148,7 @@ impl Runtime {
     pub(crate) fn rendezvous(&self, key: [u64; 3], size: u32) -> Result<Block> {
         let directory = &self.arena.root().directory;
         let mut fresh: Option<Block> = None;
-        let offset = directory[hash(key) as usize % directory.len()].find_or_add(
+        let offset = directory[digest(key) as usize % directory.len()].find_or_add(
             key,
             |offset| -> Result<_> { Ok(&Mailbox::header_of(&self.arena.block(offset)?).entry) },
             || {

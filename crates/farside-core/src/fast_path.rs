@@ -82,16 +82,27 @@ impl Heaps {
 
 type Intercepted = Box<dyn Fn() -> bool + Send + Sync>;
 
-static TABLE: OnceLock<(&'static FastPath, &'static Heaps, Intercepted)> = OnceLock::new();
+/// What the program gave when it was loaded.
+struct Tables {
+    table: &'static FastPath,
+    heaps: &'static Heaps,
+    intercepted: Intercepted,
+}
+
+static TABLES: OnceLock<Tables> = OnceLock::new();
 
 pub(crate) fn register(table: &'static FastPath, heaps: &'static Heaps, intercepted: Intercepted) {
     table.version.store(VERSION, Relaxed);
-    let _ = TABLE.set((table, heaps, intercepted));
+    let _ = TABLES.set(Tables {
+        table,
+        heaps,
+        intercepted,
+    });
 }
 
 /// Fills the table. Whatever finds no room in it is still reached through the library.
 pub(crate) fn open(space: &Space, roll: &Members) {
-    let Some((table, heaps, _)) = TABLE.get().filter(|(.., intercepted)| !intercepted()) else {
+    let Some(Tables { table, heaps, .. }) = TABLES.get().filter(|it| !(it.intercepted)()) else {
         return;
     };
     // Inline code reads the first region's views before it knows an object's region.
@@ -147,7 +158,7 @@ pub(crate) fn open(space: &Space, roll: &Members) {
 
 pub(crate) fn set_heap_size(size: usize) {
     // Most allocations leave it as it is, and should not pay for each PE.
-    if let Some((table, heaps, _)) = TABLE.get()
+    if let Some(Tables { table, heaps, .. }) = TABLES.get()
         && table.size[FastPath::HEAP_REGION].load(Relaxed) != size
     {
         table.size[FastPath::HEAP_REGION].store(size, Relaxed);
@@ -158,7 +169,7 @@ pub(crate) fn set_heap_size(size: usize) {
 /// Sends every call to the library.
 pub(crate) fn close() {
     crate::gasnet::close_table();
-    if let Some((table, heaps, _)) = TABLE.get() {
+    if let Some(Tables { table, heaps, .. }) = TABLES.get() {
         heaps.pes.store(0, Relaxed);
         table.pes.store(0, Relaxed);
         table.all_direct.store(0, Relaxed);
@@ -166,21 +177,21 @@ pub(crate) fn close() {
 }
 
 pub(crate) fn is_open() -> bool {
-    TABLE
+    TABLES
         .get()
-        .is_some_and(|(table, ..)| table.pes.load(Relaxed) != 0)
+        .is_some_and(|it| it.table.pes.load(Relaxed) != 0)
 }
 
 /// Gives the hooks of `oshcc --check` the address of what they report to.
 pub(crate) fn set_checker(address: usize) {
-    if let Some((table, ..)) = TABLE.get() {
+    if let Some(Tables { table, .. }) = TABLES.get() {
         table.checker.store(address, Release);
     }
 }
 
 /// Whether any loaded code has those hooks.
 pub(crate) fn is_instrumented() -> bool {
-    TABLE
+    TABLES
         .get()
-        .is_some_and(|(table, ..)| table.instrumented.load(Relaxed) != 0)
+        .is_some_and(|it| it.table.instrumented.load(Relaxed) != 0)
 }

@@ -6,6 +6,7 @@ pub mod agreement;
 pub mod allocator;
 pub mod check;
 pub mod checkpoint;
+pub mod digest;
 pub mod flow;
 pub mod members;
 pub mod messages;

@@ -5,8 +5,8 @@ use crate::error::Result;
 use crate::op::Max;
 use crate::world::World;
 use farside_core::active::{self, Delivery, Message, numbers};
+use farside_proto::digest::digest;
 use std::fmt;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::marker::PhantomData;
 use std::sync::atomic::AtomicU16;
 use std::sync::atomic::Ordering::Relaxed;
@@ -233,9 +233,8 @@ impl World {
             }
             Ok(())
         }))?;
-        let mut hasher = DefaultHasher::new();
-        (std::any::type_name::<T>(), is_for_requests, number).hash(&mut hasher);
-        if self.reduce_value(hasher.finish(), Max)? != hasher.finish() {
+        let mine = digest((std::any::type_name::<T>(), is_for_requests, number));
+        if self.reduce_value(mine, Max)? != mine {
             call.fail("the PEs register handlers of different types here");
         }
         Ok(number)

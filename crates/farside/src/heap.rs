@@ -8,9 +8,9 @@ use crate::sym::{Sym, SymVar};
 use crate::world::World;
 use bytemuck::Pod;
 use farside_core::Runtime;
+use farside_proto::digest::digest;
 use std::any::{TypeId, type_name};
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// This PE's blocks, by [name](Block::name).
@@ -79,12 +79,6 @@ pub(crate) fn reconcile(call: Call, runtime: &Runtime) {
         serial.is_some() && serial != serial_at(runtime, name.wrapping_sub(1))
     };
     ledger.dropped.retain(starts_block);
-}
-
-fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
 
 impl World {

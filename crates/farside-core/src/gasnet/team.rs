@@ -7,8 +7,8 @@ use super::barrier::Barrier;
 use super::{Collective, Gasnet, Pattern, Syncs};
 use crate::error::{Error, Result};
 use crate::lifecycle::locked;
+use farside_proto::digest::digest;
 use std::cell::Cell;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -108,12 +108,6 @@ impl Team {
     pub(super) fn is_world(&self) -> bool {
         self.pes.is_none()
     }
-}
-
-fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
 
 impl Gasnet {

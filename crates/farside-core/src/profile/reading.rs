@@ -1,11 +1,11 @@
 //! What each event means to the profiler.
 
 use super::log::Log;
-use super::teams::digest;
 use crate::observe::{Blocks, Collective, Event, Gathering};
 use crate::rma::Elements;
 use crate::runtime::Runtime;
 use crate::space::Access;
+use farside_proto::digest::digest;
 use farside_proto::members::Members;
 use farside_proto::profile::{Call, Cue, Kind, Route, Topic, Work};
 use farside_sys::word::Operation;

@@ -1,10 +1,10 @@
 //! Names for the PEs of collectives, and for the collectives themselves.
 
 use crate::observe::Gathering;
+use farside_proto::digest::digest;
 use farside_proto::members::Members;
 use farside_proto::profile::Record;
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// A program may make teams for ever.
 const MOST: usize = 4096;
@@ -16,13 +16,6 @@ pub(super) struct Teams {
     /// By the digest of a team and an era: how many collectives there have been, and when the last was.
     meetings: BTreeMap<u64, (u64, u64)>,
     clock: u64,
-}
-
-/// It is the same on all PEs, since they run one executable.
-pub(super) fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
 
 impl Teams {
