@@ -12,7 +12,7 @@ module state
   type(tally) :: progress
   character(5) :: word = 'start'
   integer(8), allocatable :: history(:, :)
-  integer :: mine, total, attempts = 0
+  integer :: mine, total, attempts = 0, cleanups = 0
   integer, volatile :: heard = -1
   character(8) :: how
 
@@ -76,8 +76,15 @@ contains
     CHECK(sum_over_pes(shmemx_pe_my_incarnation()) == merge(4, 2, how == 'replace'))
   end subroutine
 
+  subroutine tidy()
+    cleanups = cleanups + 1
+  end subroutine
+
   recursive subroutine iterate()
     attempts = attempts + 1
+    call shmemx_cleanup_push(tidy)
+    call shmemx_cleanup_push(tidy)
+    call shmemx_cleanup_pop(.false.)
     do while (progress%step < 6)
       progress%step = progress%step + 1
       history(:, progress%step) = history(:, progress%step) + progress%step
@@ -86,6 +93,7 @@ contains
       if (progress%step == 4) call die_once()
       if (mod(progress%step, 3) == 0) CHECK(shmemx_checkpoint() == 0)
     end do
+    call shmemx_cleanup_pop(.true.)
   end subroutine
 
   subroutine resilient()
@@ -95,6 +103,7 @@ contains
     CHECK(shmemx_protect('history   ', history) == 0)
     CHECK(shmemx_run_resilient(iterate) == 0)
     CHECK(attempts == merge(1, 2, shmem_my_pe() == 1))
+    CHECK(cleanups == attempts)
     history = -1
     word = 'spoilt'(:5)
     progress = tally()

@@ -160,12 +160,39 @@ fn a_crash_after_the_run_ends_the_job() {
 }
 
 #[test]
+fn cleanups_run_to_their_end_and_newest_first() {
+    assert_finishes("cleanups", "in_order", &[0, 1, 2, 3]);
+}
+
+#[test]
+fn threads_that_a_cleanup_stops_leave_the_rollback_alone() {
+    assert_finishes("cleanups", "stops_threads", &[0, 1, 2, 3]);
+}
+
+#[test]
+fn mistakes_with_cleanups_and_bodies_are_explained() {
+    let not_its_own =
+        "shmemx_cleanup_pop: a resilient body or a cleanup may pop only what it pushed";
+    for (scenario, message) in [
+        ("repairs_in_the_body", "run repairs the job itself"),
+        ("pops_nothing", "this thread has no cleanup to pop"),
+        ("pops_from_the_body", not_its_own),
+        ("pops_from_a_cleanup", not_its_own),
+        ("forgets_to_pop", "returned with a cleanup still pushed"),
+        ("pushes_null", "cleanup is a null pointer"),
+    ] {
+        let outcome = program("recovery/cleanups.c").job(2).arg(scenario).run();
+        outcome.assert_status(1).assert_stderr_count(message, 1);
+    }
+}
+
+#[test]
 fn cxx_leaves_the_body_by_an_exception() {
     requires!("g++");
     let outcome = program("recovery/unwinding.cpp").job(2).run();
     let expected = [
-        "0: built 2, destroyed 2, error 1",
-        "1: built 1, destroyed 1, error 0",
+        "0: built 2, destroyed 2, cleaned 2, error 1",
+        "1: built 1, destroyed 1, cleaned 1, error 0",
     ];
     outcome
         .assert_success()

@@ -14,9 +14,20 @@ struct call {
     void *argument;
 };
 
+struct run {
+    const char *routine;
+    struct call attempt;
+};
+
 static void leave_if_in_body(void) {
-    if (farside_must_leave())
+    if (!farside_is_in_cleanup() && farside_must_leave())
         way_out();
+}
+
+void farside_prepare_to_leave(void) {
+    farside_run_cleanups();
+    /* This completes their operations, which may use the frames that are about to go. */
+    (void)farside_must_leave();
 }
 
 static void observe(bool is_repaired) {
@@ -32,17 +43,28 @@ void farside_report_crash(int errcode) {
     shmemx_error = errcode;
 }
 
+static void attempt_with_cleanups(void *argument) {
+    const struct run *const run = argument;
+    farside_open_cleanups();
+    run->attempt.body(run->attempt.argument);
+    farside_close_cleanups(run->routine);
+}
+
 static int run(const char *routine, void (*attempt)(void *), void *argument, void (*leave)(void)) {
     farside_observe_recovery(observe);
     way_out = leave;
-    return farside_run_attempts(routine, attempt, argument);
+    return farside_run_attempts(routine, attempt_with_cleanups,
+                                &(struct run){routine, {attempt, argument}});
 }
 
 int farside_run_resilient_with(void (*attempt)(void *), void *argument, void (*leave)(void)) {
     return run("shmemx_run_resilient", attempt, argument, leave);
 }
 
-static void jump(void) { longjmp(start_of_attempt, 1); }
+static void jump(void) {
+    farside_prepare_to_leave();
+    longjmp(start_of_attempt, 1);
+}
 
 static void attempt(void *argument) {
     const struct call *const call = argument;

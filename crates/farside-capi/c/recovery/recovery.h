@@ -1,4 +1,4 @@
-/* The entry points for crashes and repairs, in ../../src/recovery.rs and jump.c. */
+/* The entry points for crashes and repairs, in ../../src/recovery.rs, jump.c and cleanup.c. */
 #ifndef FARSIDE_RECOVERY_ENTRY_H
 #define FARSIDE_RECOVERY_ENTRY_H
 
@@ -25,6 +25,15 @@ void farside_observe_recovery(void (*observer)(bool is_repaired));
 #pragma GCC visibility push(hidden)
 void farside_report_crash(int errcode);
 int farside_run_resilient(const char *routine, void (*body)(void *), void *argument);
+
+void farside_cleanup_push(const char *routine, shmemx_cleanup_fn_t cleanup, void *argument);
+void farside_cleanup_pop(const char *routine, int execute);
+/* These two enclose a call of the body. */
+void farside_open_cleanups(void);
+void farside_close_cleanups(const char *routine);
+/* Runs those of the body's that have yet to, newest first. */
+void farside_run_cleanups(void);
+bool farside_is_in_cleanup(void);
 #pragma GCC visibility pop
 
 #endif

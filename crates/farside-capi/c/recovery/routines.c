@@ -92,3 +92,19 @@ FARSIDE_EACH(shmemx_ftreplace, void, 0)
     REPLACEABLE(NAME)
 FARSIDE_EACH(shmemx_run_resilient, void, 0)
 #undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    void p##NAME(shmemx_cleanup_fn_t cleanup, void *argument) { \
+        farside_cleanup_push(#NAME, cleanup, argument); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(shmemx_cleanup_push, void, 0)
+#undef FARSIDE_EACH
+
+#define FARSIDE_EACH(NAME, T, WIDTH) \
+    void p##NAME(int execute) { \
+        farside_cleanup_pop(#NAME, execute); \
+    } \
+    REPLACEABLE(NAME)
+FARSIDE_EACH(shmemx_cleanup_pop, void, 0)
+#undef FARSIDE_EACH

@@ -19,6 +19,9 @@ impl Runtime {
         if self.is_catching_up() {
             return Ok(0);
         }
+        if status::is_troubled() && self.has_body_agreed() {
+            return Ok(status::deaths());
+        }
         let deaths = self.agree()?;
         if deaths > 0 {
             self.note_agreed_deaths();

@@ -18,6 +18,7 @@ impl Runtime {
     /// A repair frees the teams that it replaces. So no thread may keep a reference to one for longer
     /// than a call, nor this one across this call unless it is [within another](remains::within_call).
     pub unsafe fn repair(&'static self, mut repair: Repair) -> Result<()> {
+        super::resilient::refuse_in_body()?;
         self.listen()?;
         if self.is_catching_up() && matches!(repair, Repair::Shrink | Repair::Blank) {
             return Ok(());

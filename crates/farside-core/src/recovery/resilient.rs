@@ -46,6 +46,14 @@ pub fn must_leave_body() -> bool {
     IN_BODY.get() && status::is_broken() && !crate::active::is_in_handler()
 }
 
+/// A repair of the body's own would hide the crash from its run, which would then not roll back.
+pub(super) fn refuse_in_body() -> Result<()> {
+    match IN_BODY.get() {
+        true => Error::argument("a resilient run repairs the job itself, so its body must not"),
+        false => Ok(()),
+    }
+}
+
 /// Runs a callback of the program's, from which no jump could safely leave the body.
 pub fn staying_in_body<T>(callback: impl FnOnce() -> T) -> T {
     let was_in_body = IN_BODY.replace(false);
@@ -202,6 +210,11 @@ impl Runtime {
             locked(&self.recovery.runs).has_agreed = true;
             announce(Event::Interrupted);
         }
+    }
+
+    /// If so, the other survivors have gone on to the repair, and would not meet this PE again.
+    pub(super) fn has_body_agreed(&self) -> bool {
+        IN_BODY.get() && locked(&self.recovery.runs).has_agreed
     }
 
     pub(super) fn note_repair_to_join(&self, repair: Repair) {

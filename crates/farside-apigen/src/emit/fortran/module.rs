@@ -31,8 +31,10 @@ const DEPRECATED: [&str; 9] = [
 
 pub const EXTENSIONS: [&str; 2] = ["recovery", "checkpoints"];
 
-/// These are variadic, or take a string or a procedure.
-const WRITTEN_BY_HAND: [&str; 5] = [
+/// These are variadic, or take a string, a procedure or a logical.
+const WRITTEN_BY_HAND: [&str; 7] = [
+    "cleanup_pop",
+    "cleanup_push",
     "pcontrol",
     "info_get_name",
     "protect",

@@ -56,14 +56,32 @@ pub fn extension() -> Extension {
             "farside_run_resilient(ROUTINE, body, argument)",
         )
         .local(),
+        single(
+            "void",
+            "shmemx_cleanup_push",
+            "shmemx_cleanup_fn_t cleanup, void *argument",
+            "farside_cleanup_push(ROUTINE, cleanup, argument)",
+        )
+        .local(),
+        single(
+            "void",
+            "shmemx_cleanup_pop",
+            "int execute",
+            "farside_cleanup_pop(ROUTINE, execute)",
+        )
+        .local(),
     ];
     Extension {
         section: Section {
             name: "recovery",
             families,
         },
-        symbols: ["shmemx_error", "farside_run_resilient_with"]
-            .map(String::from)
-            .into(),
+        symbols: [
+            "shmemx_error",
+            "farside_run_resilient_with",
+            "farside_prepare_to_leave",
+        ]
+        .map(String::from)
+        .into(),
     }
 }

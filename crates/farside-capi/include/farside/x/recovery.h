@@ -5,6 +5,11 @@
  *     a crash it leaves the body, replaces the dead, rolls back and calls the body again. It returns 0
  *     once every PE has finished the body.
  *
+ * shmemx_cleanup_push(cleanup, argument), shmemx_cleanup_pop(execute)
+ *     Local, and paired on one thread. Before a crash takes the thread out of the body, the cleanups
+ *     that the body has pushed run, newest first. The repair waits for them, so they can stop the
+ *     body's threads. A pop removes the newest, and runs it unless execute is 0.
+ *
  * shmemx_register_crash_handler(handler)
  *     Local, and may come before shmem_init. The handler gets the count and the numbers of the dead.
  *
@@ -44,8 +49,13 @@ typedef void (*shmemx_crash_handler_fn_t)(int, int *);
 /* The part of a program that shmemx_run_resilient repeats after a crash. */
 typedef void (*shmemx_body_fn_t)(void *);
 
-/* Not part of the interface: shmemx_run_resilient, with another way to leave the body. */
+/* Releases something that the body holds. No crash takes a thread out of it, and it must not throw. */
+typedef void (*shmemx_cleanup_fn_t)(void *);
+
+/* Not part of the interface: shmemx_run_resilient, with another way to leave the body, and what
+ * that must call before it does. */
 int farside_run_resilient_with(void (*)(void *), void *, void (*)(void));
+void farside_prepare_to_leave(void);
 
 FARSIDE_END_C
 
@@ -73,7 +83,9 @@ inline int farside_run_resilient_throwing(void (*farside_body)(void *), void *fa
 
         /* Destructors may communicate while the stack unwinds. */
         static void farside_leave() {
-            if (!farside_is_unwinding()) throw shmemx_crash_exception();
+            if (farside_is_unwinding()) return;
+            farside_prepare_to_leave();
+            throw shmemx_crash_exception();
         }
     } farside_it = {farside_body, farside_argument};
     return farside_run_resilient_with(farside_call::farside_attempt, &farside_it,

@@ -11,6 +11,8 @@ int shmemx_ftshrink(void);
 int shmemx_ftblank(void);
 int shmemx_ftreplace(void);
 int shmemx_run_resilient(shmemx_body_fn_t, void *);
+void shmemx_cleanup_push(shmemx_cleanup_fn_t, void *);
+void shmemx_cleanup_pop(int);
 void pshmemx_register_crash_handler(shmemx_crash_handler_fn_t);
 void pshmemx_crash_handler_abort(int);
 void pshmemx_crash_handler_break(int);
@@ -22,4 +24,6 @@ int pshmemx_ftshrink(void);
 int pshmemx_ftblank(void);
 int pshmemx_ftreplace(void);
 int pshmemx_run_resilient(shmemx_body_fn_t, void *);
+void pshmemx_cleanup_push(shmemx_cleanup_fn_t, void *);
+void pshmemx_cleanup_pop(int);
 FARSIDE_END_C
