@@ -181,17 +181,21 @@ impl Delivery<'_> {
     }
 }
 
-/// A condition that handlers or peers make true.
-struct Until<F, B>(F, B);
+/// A condition that handlers or peers make true, by way of a post.
+struct Until<'a, F, B>(&'a Post, F, B);
 
-impl<F: FnMut() -> bool, B: Fn() -> Blocker> Condition for Until<F, B> {
+impl<F: FnMut() -> bool, B: Fn() -> Blocker> Condition for Until<'_, F, B> {
     #[inline(always)]
     fn is_met(&mut self) -> bool {
-        (self.0)()
+        (self.1)()
     }
 
     fn blocker(&self) -> Blocker {
-        (self.1)()
+        (self.2)()
+    }
+
+    fn is_deserted(&self) -> bool {
+        self.0.era != self.0.runtime.era()
     }
 }
 
@@ -242,6 +246,7 @@ impl Runtime {
         };
         let before = post.activity();
         let handled = self.waiter.poll(&mut Until(
+            post,
             || post.activity() != before,
             || Blocker::Messages("a message"),
         ))?;
@@ -264,9 +269,9 @@ impl Runtime {
         );
         check_free("wait")?;
         match self.post()? {
-            Some(_) => self
+            Some(post) => self
                 .waiter
-                .wait(&mut Until(done, || Blocker::Messages(what))),
+                .wait(&mut Until(post, done, || Blocker::Messages(what))),
             None => Ok(()),
         }
     }

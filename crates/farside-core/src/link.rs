@@ -43,6 +43,15 @@ pub(crate) fn current() -> Option<&'static Link> {
     unsafe { CURRENT.load(Acquire).as_ref() }
 }
 
+/// The link, for an operation that has found its target on another node.
+#[inline(always)]
+pub(crate) fn required() -> Result<&'static Link> {
+    current().ok_or_else(|| match is_closed() {
+        false => Error::Crashed.into(),
+        true => Error::Finalized.into(),
+    })
+}
+
 /// The link, for what must outlast a call.
 pub(crate) fn shared() -> Option<Arc<Link>> {
     let link = CURRENT.load(Acquire);

@@ -251,7 +251,7 @@ impl Runtime {
 
     #[inline(never)]
     fn set_lock_afar(&self, place: Place, home: u32) -> Result<()> {
-        let (link, blocker) = (self.link()?, |_| Blocker::Lock { holder: None });
+        let (link, blocker) = (crate::link::required()?, |_| Blocker::Lock { holder: None });
         link.call_awaiting(&self.waiter, blocker, |network, wait| {
             network.acquire(home as usize, link.address(place), wait)
         })?;
@@ -261,7 +261,7 @@ impl Runtime {
 
     #[inline(never)]
     fn try_lock_afar(&self, place: Place, home: u32) -> Result<bool> {
-        let link = self.link()?;
+        let link = crate::link::required()?;
         let taken = link.call(&self.waiter, |network, wait| {
             network.try_acquire(home as usize, link.address(place), wait)
         })?;

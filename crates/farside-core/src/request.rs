@@ -113,7 +113,7 @@ impl Runtime {
                 return Err(Error::Crashed.into());
             }
             Some(Pending::Transfers { milestone, .. }) => {
-                let link = self.link()?;
+                let link = crate::link::required()?;
                 link.call(&self.waiter, |network, wait| network.pass(&milestone, wait))?;
             }
         }

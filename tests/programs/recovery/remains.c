@@ -200,13 +200,51 @@ enum { CALLERS = 6 };
 static pthread_t callers[CALLERS];
 static _Atomic int are_calling;
 
-static void *keep_calling(void *unused) {
-    static long word;
-    for (int pe = 0; are_calling; pe = (pe + 1) % shmem_n_pes()) {
-        shmem_long_atomic_add(&word, 1, pe);
-        shmem_long_g(&word, pe);
-    }
-    return unused;
+enum { FAR_WORDS = 32768 };
+static long far[FAR_WORDS];
+static uint64_t far_signal;
+
+static void move_words(long *near, int pe) {
+    shmem_long_atomic_add(far, 1, pe);
+    *near = shmem_long_g(far, pe);
+}
+
+static void send_messages(long *near, int pe) {
+    shmemx_am_request(0, near, 4096, pe);
+    if (pe == 0) shmemx_am_quiet();
+}
+
+static void move_blocks(long *near, int pe) {
+    shmem_long_put(far, near, FAR_WORDS, pe);
+    shmem_long_get(near, far, FAR_WORDS, pe);
+    shmem_long_iput(far, near, 2, 1, 512, pe);
+    shmem_long_iget(near, far, 1, 2, 512, pe);
+}
+
+static void move_later(long *near, int pe) {
+    shmem_long_put_signal_nbi(far, near, 64, &far_signal, 1, SHMEM_SIGNAL_ADD, pe);
+    shmem_fence();
+    shmem_long_get_nbi(near + 64, far, FAR_WORDS / 2, pe);
+    shmem_long_atomic_fetch_add_nbi(near + FAR_WORDS - 1, far, 1, pe);
+    shmem_pe_quiet(&pe, 1);
+    shmem_quiet();
+}
+
+static void make_requests(long *near, int pe) {
+    shmemx_request_t requests[3];
+    shmemx_putmem_nb(far, near, 8, pe, &requests[0]);
+    shmemx_getmem_nb(near + 1, far, 4096, pe, &requests[1]);
+    shmemx_quiet_nbi(&requests[2]);
+    shmemx_request_wait_all(3, requests);
+}
+
+static void *keep_calling(void *number) {
+    static void (*const kinds[CALLERS])(long *, int) = {move_words,  send_messages, send_messages,
+                                                        move_blocks, move_later,    make_requests};
+    static long near[CALLERS][FAR_WORDS];
+    for (int pe = 0; are_calling; pe = (pe + 1) % shmem_n_pes())
+        kinds[(intptr_t)number](near[(intptr_t)number], pe);
+    return NULL;
 }
 
 static void stall_briefly(int signal) {
@@ -231,7 +269,7 @@ static void die_among_callers(void *unused) {
     if (repaired > repairs) return;
     are_calling = shmem_my_pe() != 1;
     for (int i = 0; are_calling && i < CALLERS; i++)
-        CHECK(pthread_create(&callers[i], NULL, keep_calling, NULL) == 0);
+        CHECK(pthread_create(&callers[i], NULL, keep_calling, (void *)(intptr_t)i) == 0);
     if (are_calling) CHECK(pthread_create(&thread, NULL, stall_callers, NULL) == 0);
     shmem_barrier_all();
     if (shmem_my_pe() == 1) raise(SIGKILL);

@@ -70,6 +70,8 @@ pub(super) struct Afar {
     /// The peers that need attention.
     listed: Mutex<Vec<u32>>,
     has_work: AtomicBool,
+    /// A newer network has come, on which these streams' bytes would make no sense.
+    is_replaced: AtomicBool,
     /// How many streams have a queue of outgoing bytes.
     queues: AtomicU64,
     /// The network's messages sent and received, for the search for deadlocks.
@@ -84,6 +86,7 @@ pub(crate) fn attach(network: &Network, pes: u32) {
         peers: OnceLock::new(),
         listed: Mutex::default(),
         has_work: AtomicBool::new(false),
+        is_replaced: AtomicBool::new(false),
         queues: AtomicU64::new(0),
         traffic: Default::default(),
     });
@@ -102,7 +105,7 @@ pub(crate) fn attach(network: &Network, pes: u32) {
         });
     }
     let previous = locked(&NEWEST).replace(afar);
-    previous.inspect(|previous| previous.free_queues());
+    previous.inspect(|previous| previous.abandon());
 }
 
 pub(super) fn newest() -> Option<Arc<Afar>> {
@@ -139,12 +142,23 @@ impl Reply for ReplyStream<'_> {
 
 impl Afar {
     /// Once its network is shut and its post suspended. The rest is kept with that post.
-    fn free_queues(&self) {
+    fn abandon(&self) {
+        self.is_replaced.store(true, Release);
         let peers = self.peers.get().into_iter().flatten();
         for stream in peers.flat_map(|peer| &peer.streams) {
             locked(&stream.outgoing).queue = Queue::default();
             *locked(&stream.arrived) = Queue::default();
             locked(&stream.incoming).queue = Queue::default();
+        }
+    }
+
+    /// A thread that has stalled through a repair must not take the new link for this one's.
+    #[inline]
+    fn link(&self) -> Result<&'static Link> {
+        let link = link::required()?;
+        match self.is_replaced.load(Acquire) {
+            true => Err(Error::Crashed.into()),
+            false => Ok(link),
         }
     }
 
@@ -205,7 +219,7 @@ impl Afar {
 
     #[inline]
     fn pump(&self, pe: u32, class: usize, queue: &mut Queue) -> Result<()> {
-        let link = link::current().ok_or(Error::Finalized)?;
+        let link = self.link()?;
         while !queue.is_empty() {
             let piece = queue.piece(link.network.max_active_len() & !15);
             if !self.transmit(link, pe, PIECES[class], piece)? {
@@ -262,7 +276,7 @@ impl Afar {
         };
         post.runtime
             .waiter
-            .wait(&mut Until(is_over, || Blocker::Network(pe)))?;
+            .wait(&mut Until(post, is_over, || Blocker::Network(pe)))?;
         flushed.map(drop)
     }
 
@@ -303,7 +317,7 @@ impl Afar {
     }
 
     pub fn serve(&self, turn: &mut Turn, pes: &mut Vec<u32>) -> Result<()> {
-        let link = link::current().ok_or(Error::Finalized)?;
+        let link = self.link()?;
         self.has_work.store(false, SeqCst);
         pes.append(&mut locked(&self.listed));
         let (mut has_sent, mut outcome) = (false, Ok(()));

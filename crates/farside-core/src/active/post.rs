@@ -358,7 +358,11 @@ impl Post {
     }
 
     fn await_receiver(&self, pe: u32, mut done: impl FnMut() -> bool) -> Result<()> {
-        let mut condition = Until(|| done() || self.is_dead(pe), || Blocker::Receiver(pe));
+        let mut condition = Until(
+            self,
+            || done() || self.is_dead(pe),
+            || Blocker::Receiver(pe),
+        );
         self.runtime.waiter.wait(&mut condition)
     }
 
@@ -397,7 +401,7 @@ impl Post {
             }
             true
         };
-        let mut condition = Until(is_quiet, || Blocker::Receiver(awaited.get()));
+        let mut condition = Until(self, is_quiet, || Blocker::Receiver(awaited.get()));
         self.runtime.waiter.wait(&mut condition)
     }
 }

@@ -33,7 +33,7 @@ pub(super) fn draw(runtime: &Runtime, pe: u32) -> Result<u64> {
         return Ok(seat.tickets.fetch_add(1, SeqCst));
     }
     ANSWER.store(NONE, SeqCst);
-    runtime.link()?.call(&runtime.waiter, |network, wait| {
+    crate::link::required()?.call(&runtime.waiter, |network, wait| {
         network.send_active(pe as usize, DRAW, &[], wait)?;
         network.flush();
         wait.wait(pe as usize, &mut || ANSWER.load(SeqCst) != NONE)?;

@@ -132,7 +132,7 @@ impl Session<'_> {
     /// # Safety
     /// The parcels' bytes must be valid, and stay so after an error as the network requires.
     unsafe fn exchange(&self, outgoing: &[Parcel], incoming: &[Parcel]) -> Result<()> {
-        let (link, waiter) = (self.runtime.link()?, &self.runtime.waiter);
+        let (link, waiter) = (crate::link::required()?, &self.runtime.waiter);
         link.call_awaiting(waiter, Blocker::Member, |network, wait| {
             let mut sendings = Vec::new();
             for &Parcel { peer, owner, bytes } in outgoing {

@@ -80,16 +80,14 @@ impl Gasnet {
             offset: remote as u64,
         };
         // SAFETY: passed on from the caller.
-        let outcome = runtime
-            .link()?
-            .call(&runtime.waiter, |network, wait| unsafe {
-                match (direction, completion) {
-                    (Direction::Put, Completion::OnReturn) => network.put(pe, at, local, wait),
-                    (Direction::Put, Completion::ByQuiet) => network.put_nbi(pe, at, local, wait),
-                    (Direction::Get, Completion::OnReturn) => network.get(pe, at, local, wait),
-                    (Direction::Get, Completion::ByQuiet) => network.get_nbi(pe, at, local, wait),
-                }
-            });
+        let outcome = crate::link::required()?.call(&runtime.waiter, |network, wait| unsafe {
+            match (direction, completion) {
+                (Direction::Put, Completion::OnReturn) => network.put(pe, at, local, wait),
+                (Direction::Put, Completion::ByQuiet) => network.put_nbi(pe, at, local, wait),
+                (Direction::Get, Completion::OnReturn) => network.get(pe, at, local, wait),
+                (Direction::Get, Completion::ByQuiet) => network.get_nbi(pe, at, local, wait),
+            }
+        });
         match outcome {
             Err(error) if !error.is_death() => Err(error),
             _ => Ok((direction, completion) != (Direction::Get, Completion::OnReturn)),

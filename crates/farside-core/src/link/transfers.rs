@@ -1,7 +1,7 @@
 //! Puts, gets and atomics whose target is on another node or dead. Their arguments have been checked.
 
-use super::{Link, current, is_closed};
-use crate::error::{Error, Result};
+use super::{current, required};
+use crate::error::Result;
 use crate::recovery;
 use crate::rma::Completion;
 use crate::runtime::Runtime;
@@ -47,15 +47,6 @@ fn shape(pattern: Pattern, local_stride: usize, remote_stride: usize) -> Strided
 }
 
 impl Runtime {
-    /// The link, for an operation that has found its target on another node.
-    #[inline(always)]
-    pub(crate) fn link(&self) -> Result<&'static Link> {
-        current().ok_or_else(|| match is_closed() {
-            false => Error::Crashed.into(),
-            true => Error::Finalized.into(),
-        })
-    }
-
     /// An operation on a dead PE does nothing.
     #[inline(always)]
     fn reach<T: Default>(
@@ -75,7 +66,7 @@ impl Runtime {
             {
                 Ok(T::default())
             }
-            _ => self.link().map(|_| T::default()),
+            _ => required().map(|_| T::default()),
         };
         match outcome {
             Err(error) if error.is_death() => Ok(T::default()),

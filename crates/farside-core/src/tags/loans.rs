@@ -84,7 +84,7 @@ impl Runtime {
     /// Waits until `pe` has fetched so many `bytes` of the program's, or is dead.
     #[inline(never)]
     pub(super) fn await_loan(&'static self, mut loan: Loan, pe: u32, bytes: usize) -> Result<()> {
-        let link = self.link()?;
+        let link = crate::link::required()?;
         let wait = Polling {
             runtime: self,
             link,

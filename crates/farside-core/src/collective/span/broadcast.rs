@@ -83,7 +83,7 @@ impl Spanning<'_> {
             unsafe {
                 // A card's registration cache can't see a neighbour give its pages back.
                 if let (Some(source), Some(1..)) = (array, local_root)
-                    && self.runtime.link()?.network.pins_memory()
+                    && crate::link::required()?.network.pins_memory()
                 {
                     copy::bytes(dest, source, job.bytes);
                     array = Some(dest);

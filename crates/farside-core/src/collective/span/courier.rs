@@ -33,7 +33,7 @@ impl Spanning<'_> {
         tag: u64,
         step: impl FnOnce(&mut Courier) -> farside_net::Result<T>,
     ) -> Result<T> {
-        let (link, waiter) = (self.runtime.link()?, &self.runtime.waiter);
+        let (link, waiter) = (crate::link::required()?, &self.runtime.waiter);
         link.call_awaiting(waiter, Blocker::Member, |network, wait| {
             let mut courier = Courier {
                 network,
@@ -51,7 +51,7 @@ impl Spanning<'_> {
 
     /// Whether a message of `len` bytes normally leaves without waiting for its receiver.
     pub(super) fn is_sent_at_once(&self, len: usize) -> Result<bool> {
-        let (piece, pieces) = self.runtime.link()?.network.eager_messages();
+        let (piece, pieces) = crate::link::required()?.network.eager_messages();
         Ok(len <= piece * pieces)
     }
 }

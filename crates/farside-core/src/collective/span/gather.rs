@@ -140,7 +140,7 @@ impl Spanning<'_> {
         let dest = Place::decode(buffers.dest)
             .plus(self.team.rank() as usize * pattern.count * pattern.to_stride);
         // A card works during this PE's own copy. TCP does not, and its peers would wait for it.
-        let is_own_last = !self.runtime.link()?.network.provider().is_software();
+        let is_own_last = !crate::link::required()?.network.provider().is_software();
         for rank in staggered(self.team.rank() + u32::from(is_own_last), self.team.size()) {
             let from = self
                 .own(buffers.source)

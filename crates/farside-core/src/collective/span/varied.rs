@@ -26,7 +26,7 @@ impl Spanning<'_> {
                 .filter(|&rank| self.span.nodes[rank as usize] != self.span.this_node)
                 .map(|rank| (rank as usize, team.pe(rank)))
         };
-        let link = runtime.link()?;
+        let link = crate::link::required()?;
         link.call_awaiting(&runtime.waiter, Blocker::Member, |network, wait| {
             let mut sendings = Vec::new();
             for (rank, pe) in afar() {
