@@ -113,8 +113,9 @@ fn every_exported_routine_is_called() {
     let is_profiling_name =
         |name: &str| name.strip_prefix('p').is_some_and(|n| exported.contains(n));
     let mut routines = exported.clone();
-    let is_extension =
-        |name: &str| name.starts_with("shmemx_") || name == "farside_run_resilient_with";
+    // `recovery/unwinding.cpp` calls these, through the header of that extension.
+    let for_cxx = ["farside_run_resilient_with", "farside_prepare_to_leave"];
+    let is_extension = |name: &str| name.starts_with("shmemx_") || for_cxx.contains(&name);
     routines.retain(|name| !is_profiling_name(name) && !is_extension(name));
     // `fortran.rs` and `gasnet.rs` make the same check of their routines.
     routines.retain(|name| !name.ends_with('_') && !name.starts_with("gasnet"));
