@@ -171,8 +171,7 @@ fn threads_that_a_cleanup_stops_leave_the_rollback_alone() {
 
 #[test]
 fn mistakes_with_cleanups_and_bodies_are_explained() {
-    let not_its_own =
-        "shmemx_cleanup_pop: a resilient body or a cleanup may pop only what it pushed";
+    let not_its_own = "a resilient body or a cleanup may pop only what it pushed";
     for (scenario, message) in [
         ("repairs_in_the_body", "run repairs the job itself"),
         ("pops_nothing", "this thread has no cleanup to pop"),
