@@ -200,7 +200,11 @@ fn partial_checkpoints_go_and_files_of_others_stay() {
 
     let outcome = THREE.job_in(directory.path(), 0).run();
     assert_resumed(&outcome, 1).assert_stderr_count("which an earlier run left partial", 1);
-    assert!(!partial.exists() && !path("checkpoint-000002").exists());
+    assert!(!partial.exists());
+    // A writer that is short of CPU passes over all but the newest, and then the second stays.
+    assert_eq!(names(&path("checkpoint-000001")), ["notes"]);
+    let listing = list(directory.path());
+    listing.assert(listing.stdout.matches(": whole").count() == 2, "two whole");
     assert!(others.iter().all(|other| other.exists()));
 }
 
