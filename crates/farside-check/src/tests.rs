@@ -246,6 +246,27 @@ fn what_every_pe_knows_to_be_over_is_forgotten() {
 }
 
 #[test]
+fn a_word_that_many_lines_use_in_turn_stays_quick_to_search() {
+    let (mut checker, mut script) = (Checker::new(PES), Script::new(&[]));
+    let put = Call::Put(Reach {
+        from: 0,
+        to: 1,
+        start: 0,
+        len: 8,
+    });
+    for line in 1..200 {
+        for _ in 0..50 {
+            script.call(line, put);
+            script.call(0, Call::Quiet(0));
+        }
+        script.call(0, Call::Barrier);
+        script.play(&[], |pe, record| checker.record(pe, record));
+        assert!(checker.replay.remembered() < 32, "after line {line}");
+    }
+    assert!(checker.finish().0.is_empty());
+}
+
+#[test]
 fn too_many_unordered_accesses_are_forgotten_with_a_note() {
     // A job this large has the smallest limit, 32,768.
     let mut checker = Checker::new(256);

@@ -212,6 +212,6 @@ impl Replay {
         if meetings.open.is_empty() {
             self.meetings.remove(&name);
         }
-        self.budget.spend();
+        self.budget.spend_on_addition();
     }
 }

@@ -35,6 +35,7 @@ impl Replay {
         let (mut memory, mut overtaken) = (std::mem::take(&mut owner.memory), Vec::new());
         for word in &words {
             for write in memory.around(word.span(), true) {
+                self.budget.spend_on_passing();
                 let Some(bytes) = write.extent.common(word).next() else {
                     continue;
                 };

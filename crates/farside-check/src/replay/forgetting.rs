@@ -9,8 +9,11 @@ use std::sync::Arc;
 const MOST_ACCESSES: usize = 1 << 19;
 const FEWEST_ACCESSES: usize = 1 << 15;
 
+/// An addition brings the next tidying as much nearer as this many accesses that a search passes.
+const ADDITION: usize = 8;
+
 pub struct Budget {
-    /// How much may be added before the next tidying, which so costs a constant for each addition.
+    /// How much work may come before the next tidying, which so costs a constant share of it.
     left: usize,
     limit: usize,
 }
@@ -21,7 +24,12 @@ impl Budget {
         Self { left: 0, limit }
     }
 
-    pub fn spend(&mut self) {
+    pub fn spend_on_addition(&mut self) {
+        self.left = self.left.saturating_sub(ADDITION);
+    }
+
+    /// A word that many sites have used is slow to search, long before it takes much memory.
+    pub fn spend_on_passing(&mut self) {
         self.left = self.left.saturating_sub(1);
     }
 }
@@ -46,7 +54,8 @@ impl Replay {
         while remaining > self.budget.limit / 2 {
             remaining = self.forget_oldest();
         }
-        self.budget.left = remaining + self.gates.len() + 1024 + 16 * self.threads.len();
+        let additions = remaining + self.gates.len() + 1024 + 16 * self.threads.len();
+        self.budget.left = additions * ADDITION;
     }
 
     fn raise_floor(&mut self) {

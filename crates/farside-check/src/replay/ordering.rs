@@ -82,7 +82,7 @@ impl Replay {
         }
         let passed = self.gates.entry(Self::scoped(step, gate)).or_default();
         Self::tell(step, &self.threads[&step.thread].clock, passed);
-        self.budget.spend();
+        self.budget.spend_on_addition();
     }
 
     pub(super) fn acquire(&mut self, step: Step, gate: Gate) {

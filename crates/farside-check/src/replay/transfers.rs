@@ -132,7 +132,7 @@ impl Replay {
             _ => access.is_pending && owner.buffers.insert(access),
         };
         if is_new {
-            self.budget.spend();
+            self.budget.spend_on_addition();
         }
     }
 
@@ -145,6 +145,7 @@ impl Replay {
         };
         let mut clashes = Vec::new();
         for earlier in shadow.rivals(access) {
+            self.budget.spend_on_passing();
             // The two ends of one call may overlap, as in a put to the caller's own PE.
             let is_same_call =
                 (earlier.step.pe, earlier.step.time) == (access.step.pe, access.step.time);
