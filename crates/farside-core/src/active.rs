@@ -182,20 +182,24 @@ impl Delivery<'_> {
 }
 
 /// A condition that handlers or peers make true, by way of a post.
-struct Until<'a, F, B>(&'a Post, F, B);
+struct Until<'a, F, B> {
+    post: &'a Post,
+    is_met: F,
+    blocker: B,
+}
 
 impl<F: FnMut() -> bool, B: Fn() -> Blocker> Condition for Until<'_, F, B> {
     #[inline(always)]
     fn is_met(&mut self) -> bool {
-        (self.1)()
+        (self.is_met)()
     }
 
     fn blocker(&self) -> Blocker {
-        (self.2)()
+        (self.blocker)()
     }
 
     fn is_deserted(&self) -> bool {
-        self.0.era != self.0.runtime.era()
+        self.post.era != self.post.runtime.era()
     }
 }
 
@@ -245,11 +249,11 @@ impl Runtime {
             return Ok(false);
         };
         let before = post.activity();
-        let handled = self.waiter.poll(&mut Until(
+        let handled = self.waiter.poll(&mut Until {
             post,
-            || post.activity() != before,
-            || Blocker::Messages("a message"),
-        ))?;
+            is_met: || post.activity() != before,
+            blocker: || Blocker::Messages("a message"),
+        })?;
         if !handled && post::is_polite() {
             #[expect(
                 clippy::disallowed_methods,
@@ -269,9 +273,11 @@ impl Runtime {
         );
         check_free("wait")?;
         match self.post()? {
-            Some(post) => self
-                .waiter
-                .wait(&mut Until(post, done, || Blocker::Messages(what))),
+            Some(post) => self.waiter.wait(&mut Until {
+                post,
+                is_met: done,
+                blocker: || Blocker::Messages(what),
+            }),
             None => Ok(()),
         }
     }

@@ -18,7 +18,7 @@ mod vote;
 
 pub use farside_proto::repair::Repair;
 pub(crate) use listener::Recovery;
-pub use resilient::{must_leave_body, staying_in_body};
+pub use resilient::must_leave_body;
 pub(crate) use results::{Results, recording_as};
 pub use status::break_waits;
 pub(crate) use status::{

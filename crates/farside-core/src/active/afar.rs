@@ -274,9 +274,11 @@ impl Afar {
             flushed = self.flush(pe, class);
             !matches!(flushed, Ok(false))
         };
-        post.runtime
-            .waiter
-            .wait(&mut Until(post, is_over, || Blocker::Network(pe)))?;
+        post.runtime.waiter.wait(&mut Until {
+            post,
+            is_met: is_over,
+            blocker: || Blocker::Network(pe),
+        })?;
         flushed.map(drop)
     }
 

@@ -358,11 +358,11 @@ impl Post {
     }
 
     fn await_receiver(&self, pe: u32, mut done: impl FnMut() -> bool) -> Result<()> {
-        let mut condition = Until(
-            self,
-            || done() || self.is_dead(pe),
-            || Blocker::Receiver(pe),
-        );
+        let mut condition = Until {
+            post: self,
+            is_met: || done() || self.is_dead(pe),
+            blocker: || Blocker::Receiver(pe),
+        };
         self.runtime.waiter.wait(&mut condition)
     }
 
@@ -401,7 +401,11 @@ impl Post {
             }
             true
         };
-        let mut condition = Until(self, is_quiet, || Blocker::Receiver(awaited.get()));
+        let mut condition = Until {
+            post: self,
+            is_met: is_quiet,
+            blocker: || Blocker::Receiver(awaited.get()),
+        };
         self.runtime.waiter.wait(&mut condition)
     }
 }

@@ -54,14 +54,6 @@ pub(super) fn refuse_in_body() -> Result<()> {
     }
 }
 
-/// Runs a callback of the program's, from which no jump could safely leave the body.
-pub fn staying_in_body<T>(callback: impl FnOnce() -> T) -> T {
-    let was_in_body = IN_BODY.replace(false);
-    let outcome = callback();
-    IN_BODY.set(was_in_body);
-    outcome
-}
-
 /// `None` if a crash interrupted the call.
 fn unless_crashed<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
