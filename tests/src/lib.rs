@@ -27,6 +27,7 @@ mod outcome;
 mod running;
 pub mod soak;
 pub mod tools;
+mod usage;
 
 pub use build::{Build, Compiler, Program, program, source};
 pub use installation::{PREFIX_VARIABLE, cargo, command, install, prefix, root, target_dir};

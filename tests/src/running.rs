@@ -1,6 +1,6 @@
 //! A job in progress.
 
-use crate::Outcome;
+use crate::{Outcome, usage};
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
@@ -8,6 +8,9 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
+
+/// How many of a failed job's processes its report describes.
+const MOST_DESCRIBED: usize = 16;
 
 /// What has come out of a pipe so far.
 struct Capture {
@@ -172,7 +175,10 @@ impl Running {
     #[track_caller]
     fn fail(&self, problem: &str) -> ! {
         let output = crate::outcome::transcript(&self.stdout(), &self.stderr());
-        panic!("{problem}\ncommand: {}\n{output}", self.description);
+        let family = usage::family(self.pid()).into_iter().take(MOST_DESCRIBED);
+        let threads: String = family.map(usage::scheduling).collect();
+        let command = &self.description;
+        panic!("{problem}\ncommand: {command}\n--- threads\n{threads}{output}");
     }
 }
 
@@ -181,6 +187,29 @@ impl Drop for Running {
         if !self.reaped {
             self.signal_group(Signal::KILL);
             let _ = self.child.wait();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Job;
+
+    #[test]
+    fn a_timeout_says_what_each_process_is_doing() {
+        let job = Job::command("sh").args(["-c", "sleep 600 & echo started; wait"]);
+        let mut running = job.spawn();
+        running.wait_for_stdout("started", 1);
+        running.wait_until("its child to sleep", |job| {
+            let mut family = crate::usage::family(job.pid()).into_iter();
+            family.any(|process| crate::usage::scheduling(process).contains(" sleep: "))
+        });
+        running.timeout = std::time::Duration::ZERO;
+        let wait = std::panic::AssertUnwindSafe(|| drop(running.wait()));
+        let failure = std::panic::catch_unwind(wait).unwrap_err();
+        let report = failure.downcast_ref::<String>().unwrap();
+        for line in ["in vain for the job to end", " sh: ran ", " sleep: ran "] {
+            assert!(report.contains(line), "{report}");
         }
     }
 }

@@ -1,8 +1,8 @@
 //! A long job of every kind of call, with kills. It must neither hang, nor err, nor grow.
 
 mod growth;
-mod usage;
 
+use crate::usage::{self, Quantity};
 use crate::{Job, Running, Signal, command, program, scratch};
 use growth::Growth;
 use rustix::process::{Pid, kill_process};
@@ -11,7 +11,6 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
-use usage::Quantity;
 
 /// The nodes hold PEs 0 and 1, 2 and 3, and 4.
 const PES: usize = 5;

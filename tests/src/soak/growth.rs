@@ -1,6 +1,6 @@
 //! Telling a leak from the ups and downs of a busy job.
 
-use super::usage::Quantity;
+use crate::usage::Quantity;
 use std::collections::BTreeMap;
 
 #[derive(Default)]

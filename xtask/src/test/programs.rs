@@ -48,7 +48,8 @@ pub fn build() -> Result<Vec<Program>> {
     let name = "documentation".into();
     programs.push(Program { name, command });
     let rank = |program: &Program| LONGEST.iter().position(|name| *name == program.name);
-    programs.sort_by_key(|program| rank(program).unwrap_or(LONGEST.len()));
+    // Cargo's order changes from run to run, and with it the load that each program meets.
+    programs.sort_by_key(|program| (rank(program).unwrap_or(LONGEST.len()), program.name.clone()));
     Ok(programs)
 }
 

@@ -1,4 +1,4 @@
-//! What processes hold, according to `/proc`. One that has gone holds nothing.
+//! What processes use, according to `/proc`. One that has gone uses nothing.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -83,4 +83,26 @@ pub fn family(ancestor: u32) -> Vec<u32> {
 pub fn memory_of_all(processes: &[u32]) -> u64 {
     let files: BTreeMap<_, _> = processes.iter().copied().flat_map(memory_files).collect();
     processes.iter().copied().map(resident).sum::<u64>() + files.values().sum::<u64>()
+}
+
+/// A line for each thread, which tells a job that hangs from one that is short of CPU time.
+pub fn scheduling(process: u32) -> String {
+    let describe = |task: PathBuf| {
+        let read = |file| fs::read_to_string(task.join(file)).ok();
+        let (name, place, times) = (read("comm")?, read("wchan")?, read("schedstat")?);
+        let mut seconds = times
+            .split(' ')
+            .flat_map(str::parse)
+            .map(|ns: f64| ns / 1e9);
+        let (ran, queued) = (seconds.next()?, seconds.next()?);
+        let state = match place.as_str() {
+            "0" => "awake".into(),
+            place => format!("asleep in {place}"),
+        };
+        Some(format!(
+            "{process} {}: ran {ran:.1} s, waited {queued:.1} s for a CPU, {state}\n",
+            name.trim_end()
+        ))
+    };
+    entries(process, "task").filter_map(describe).collect()
 }
