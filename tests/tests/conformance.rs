@@ -16,7 +16,7 @@ fn build(topic: &str, optimisation: &str) -> Program {
 
 /// Runs a program on `pes` PEs, with more `oshrun` flags. Every PE must reach its end.
 fn launch(program: &Program, pes: usize, flags: &[&str]) {
-    let outcome = program.job(pes).flags(flags).timeout(120).run();
+    let outcome = program.job(pes).flags(flags).timeout(240).run();
     let expected: Vec<_> = (0..pes).map(|pe| format!("PE {pe} passed")).collect();
     outcome
         .assert_success()

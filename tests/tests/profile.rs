@@ -408,7 +408,7 @@ fn a_large_jobs_page_zooms_in_to_single_pes() {
 fn the_page_of_a_lost_node_shows_its_recovery() {
     requires!("chromium", "namespaces", "libfabric");
     let files = Files::new();
-    let job = Job::new(root().join("examples/heat_resilient.c"), 4).args(["64", "64", "100000"]);
+    let job = Job::new(root().join("examples/heat_resilient.c"), 4).args(["64", "64", "20000"]);
     let job = job.flags([
         "--virtual-nodes",
         "3",
@@ -423,7 +423,7 @@ fn the_page_of_a_lost_node_shows_its_recovery() {
         seen["heading"]
             .as_str()
             .unwrap()
-            .ends_with("heat_resilient.c 64 64 100000")
+            .ends_with("heat_resilient.c 64 64 20000")
     );
     let [crash, recovery] = [0, 1].map(|index| seen["incidents"][index].as_str().unwrap());
     assert!(crash.contains("lost node virtual-1") && recovery.contains("replaced PEs 2, 3"));

@@ -176,7 +176,8 @@ static uint64_t sum_over_pes(uint64_t mine)
     return total;
 }
 
-enum { ROUNDS = 100 };
+/* For each PE and routine. An argument may give another even number. */
+static int rounds = 100;
 
 /* Each PE has one bit of the word, and must always find it as it left it. */
 static void contend_for_bits(const struct routine *routine, struct call *call)
@@ -184,18 +185,18 @@ static void contend_for_bits(const struct routine *routine, struct call *call)
     uint64_t bit = (uint64_t)1 << me;
     call->value = routine->operation == AND ? ~bit : bit;
     uint64_t mine = routine->operation == AND ? bit : 0;
-    for (int round = 0; round <= ROUNDS; round++) {
+    for (int round = 0; round <= rounds; round++) {
         uint64_t fetched = apply(routine, call);
         CHECK(routine->delivery == DISCARDED || (fetched & bit) == mine);
         mine = model(routine->operation, mine, call);
     }
 }
 
-/* Counts up ROUNDS times, and returns the sum of the hashes of the values that it replaced. */
+/* Counts up `rounds` times, and returns the sum of the hashes of the values that it replaced. */
 static uint64_t contend_to_count(const struct routine *routine, struct call *call)
 {
     uint64_t replaced = 0;
-    for (int done = 0; done < ROUNDS;) {
+    for (int done = 0; done < rounds;) {
         call->value = routine->operation == COMPARE_SWAP ? call->condition + 1 : 1;
         uint64_t fetched = apply(routine, call);
         if (routine->operation != COMPARE_SWAP || fetched == call->condition) {
@@ -211,9 +212,9 @@ static uint64_t contend_to_count(const struct routine *routine, struct call *cal
 static uint64_t contend_to_swap(const struct routine *routine, struct call *call)
 {
     uint64_t replaced = 0;
-    for (int round = 1; round <= ROUNDS; round++) {
-        call->value = me * ROUNDS + round;
-        if (round == ROUNDS) /* Nothing else promises that a PE's last value lands last. */
+    for (int round = 1; round <= rounds; round++) {
+        call->value = me * rounds + round;
+        if (round == rounds) /* Nothing else promises that a PE's last value lands last. */
             fence(call->route);
         replaced += hash(apply(routine, call), 0);
     }
@@ -224,7 +225,7 @@ static void contended(const struct routine *routine, const struct route *route, 
                       int owner)
 {
     enum operation operation = routine->operation;
-    uint64_t everyone = ((uint64_t)1 << npes) - 1, total = (uint64_t)npes * ROUNDS;
+    uint64_t everyone = ((uint64_t)1 << npes) - 1, total = (uint64_t)npes * rounds;
     struct call call = {route, word, 0, 0, number(route, owner)};
     DOING("%s under contention, %s", routine->name, route->name);
     *word = operation == AND ? everyone : 0;
@@ -244,7 +245,7 @@ static void contended(const struct routine *routine, const struct route *route, 
         CHECK(*word == (operation == AND ? 0 : everyone));
         return;
     }
-    CHECK(operation == SWAP ? *word > 0 && *word % ROUNDS == 0 : *word == total);
+    CHECK(operation == SWAP ? *word > 0 && *word % rounds == 0 : *word == total);
     if (routine->delivery != DISCARDED) { /* Each value came out once, or is still there. */
         for (uint64_t value = 0; value <= total; value++)
             replaced -= hash(value, 0);
@@ -297,9 +298,12 @@ static void many_fetches_complete_at_one_quiet(void)
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     start();
+    if (argc > 1)
+        rounds = atoi(argv[1]);
+    CHECK(rounds > 0 && rounds % 2 == 0);
     open_routes();
     heap_words = must(shmem_malloc(sizeof global_words));
 

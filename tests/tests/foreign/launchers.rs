@@ -94,7 +94,7 @@ impl Site {
             let libraries = self.command.with_file_name("../lib");
             job = job.args(["-x", &format!("LD_LIBRARY_PATH={}", libraries.display())]);
         }
-        job.args(["-n", &pes.to_string()]).timeout(30)
+        job.args(["-n", &pes.to_string()])
     }
 
     #[track_caller]

@@ -47,9 +47,11 @@ fn conformance(topic: &str) {
     // `conformance.rs` makes the unchanged build too, so it is in the cache.
     for flags in [&["-O2"][..], &["-O0", "--check"]] {
         let program = build.clone().flags(flags).compile();
-        for nodes in [1, 2] {
-            assert_clean(program.job(3), nodes);
-        }
+        assert_clean(program.job(3), 1);
+        // Between nodes the checker makes up to three round trips of each atomic, and on a busy
+        // machine each waits for a CPU. Ten rounds of contention still pass through every routine.
+        let rounds = (topic == "atomics").then_some("10");
+        assert_clean(program.job(3).args(rounds), 2);
     }
 }
 

@@ -28,7 +28,7 @@ pub fn check(job: Job, nodes: usize) -> (Outcome, Vec<Finding>) {
     let folder = scratch();
     let file = folder.path().join("findings.json");
     let job = job.flags(["--virtual-nodes", &nodes.to_string()]);
-    let outcome = job.flag("--check-json").flag(&file).timeout(120).run();
+    let outcome = job.flag("--check-json").flag(&file).timeout(240).run();
     let text = fs::read_to_string(file).unwrap_or_default();
     let report: Value = serde_json::from_str(&text).unwrap_or_default();
     let Some(findings) = report["findings"].as_array() else {

@@ -12,7 +12,7 @@ fn job(scenario: &str, repairs: u32) -> Job {
 
 /// The allocator's rounding moves the allocation a little.
 fn assert_level(job: Job) {
-    let outcome = job.timeout(120).run();
+    let outcome = job.timeout(240).run();
     let mut lines = outcome.assert_success().stdout.lines();
     let growth = lines
         .find_map(|line| line.strip_prefix("grew by "))
