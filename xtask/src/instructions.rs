@@ -9,7 +9,7 @@ use std::fs;
 
 const BUDGETS: &str = "bench/instructions.toml";
 const HEADING: &str = "\
-# The most instructions that a function with one such call may take on x86-64.
+# The most instructions that a function with one such call, or a loop of 100, may take on x86-64.
 # `cargo xtask instructions` checks them, and sets them with `--update`.
 ";
 

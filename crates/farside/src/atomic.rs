@@ -88,7 +88,8 @@ impl<T: Atomic> SymCell<T> {
             Some(old) => Ok(old),
             None => {
                 let (call, operation) = copy_late(call, operation);
-                fetch_by_library(call, operation, self.address(), size_of::<T>(), pe).map(from_bits)
+                let old = fetch_by_library(call, operation, self.address(), size_of::<T>(), pe);
+                direct::rejoin(old.map(from_bits))
             }
         }
     }
@@ -99,7 +100,9 @@ impl<T: Atomic> SymCell<T> {
             Some(_) => Ok(()),
             None => {
                 let (call, operation) = copy_late(call, operation);
-                update_by_library(call, operation, self.address(), size_of::<T>(), pe)
+                let outcome =
+                    update_by_library(call, operation, self.address(), size_of::<T>(), pe);
+                direct::rejoin(outcome)
             }
         }
     }

@@ -124,7 +124,7 @@ impl Context {
             fence(Release);
             return Ok(());
         }
-        order(Call::to("fence"), Runtime::fence)
+        direct::rejoin(order(Call::to("fence"), Runtime::fence))
     }
 
     /// Waits until all of this PE's puts and atomics so far have taken effect.
@@ -135,7 +135,7 @@ impl Context {
             fence(SeqCst);
             return Ok(());
         }
-        order(Call::to("quiet"), Runtime::quiet)
+        direct::rejoin(order(Call::to("quiet"), Runtime::quiet))
     }
 
     /// Like [`quiet`](Self::quiet), for operations on these PEs of the team only.

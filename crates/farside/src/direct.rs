@@ -1,5 +1,6 @@
 //! The inline path: loads and stores on the memory of this node's PEs.
 
+use crate::error::Result;
 use bytemuck::Pod;
 use farside_core::{FastPath, Heaps, lifecycle};
 use std::mem::transmute_copy;
@@ -53,6 +54,13 @@ pub(crate) fn reach(address: usize, pe: usize) -> Option<*mut u8> {
 #[cold]
 #[inline(always)]
 fn rarely() {}
+
+/// Passes on the outcome of a call that left the inline path. With an error that it can't trace, the
+/// compiler branches here. Otherwise it merges the outcomes, and tests the inline path's too.
+#[inline(always)]
+pub(crate) fn rejoin<T>(outcome: Result<T>) -> Result<T> {
+    outcome.map_err(std::hint::black_box)
+}
 
 /// Whether calls may skip the library.
 #[inline(always)]

@@ -120,7 +120,7 @@ impl<T: Pod> SymCell<T> {
     #[track_caller]
     pub fn put(&self, value: T, pe: usize) -> Result<()> {
         let Some(target) = direct::reach(self.address(), pe) else {
-            return self.put_slowly(value, pe);
+            return direct::rejoin(self.put_slowly(value, pe));
         };
         // SAFETY: every PE has this element, and none has lent it.
         unsafe { direct::write(target, value) };
@@ -134,7 +134,7 @@ impl<T: Pod> SymCell<T> {
         match direct::reach(self.address(), pe) {
             // SAFETY: every PE has this element, and none has lent it.
             Some(target) => Ok(unsafe { direct::read(target) }),
-            None => self.get_slowly(pe),
+            None => direct::rejoin(self.get_slowly(pe)),
         }
     }
 
@@ -167,11 +167,14 @@ impl<T: Pod> SymSlice<T> {
     ) -> Result<()> {
         call.same_len(self.len(), source.len())?;
         let (dest, source, len) = (self.address(), source.cast(), self.len());
+        let elements = elements::<T>(len);
         // SAFETY: every PE has these elements and none has lent them. The caller vouches for `source`.
         unsafe {
             match direct::reach(dest, pe) {
                 Some(dest) => direct::copy::<T>(dest, source, len),
-                None => put_by_library(call, dest, source, elements::<T>(len), pe, completion)?,
+                None => {
+                    direct::rejoin(put_by_library(call, dest, source, elements, pe, completion))?
+                }
             }
         }
         Ok(())
@@ -189,11 +192,14 @@ impl<T: Pod> SymSlice<T> {
     ) -> Result<()> {
         call.same_len(dest.len(), self.len())?;
         let (dest, source, len) = (dest.cast(), self.address(), self.len());
+        let elements = elements::<T>(len);
         // SAFETY: every PE has these elements and none has lent them. The caller vouches for `dest`.
         unsafe {
             match direct::reach(source, pe) {
                 Some(source) => direct::copy::<T>(dest, source, len),
-                None => get_by_library(call, dest, source, elements::<T>(len), pe, completion)?,
+                None => {
+                    direct::rejoin(get_by_library(call, dest, source, elements, pe, completion))?
+                }
             }
         }
         Ok(())
