@@ -28,12 +28,14 @@ const APPS: [(&str, &[&str], [&str; 2]); 4] = [
     ),
 ];
 
-fn build(source: &Path) -> Program {
-    // The cache of programs knows nothing of this header.
-    let (folder, mut header) = (root().join("bench/apps"), DefaultHasher::new());
-    fs::read(folder.join("app.h")).unwrap().hash(&mut header);
-    let version = format!("-DHEADER_VERSION={}", header.finish());
-    (Build::new(source).flag(version).flag("-I").flag(folder)).compile()
+fn build(source: &Path) -> Build {
+    // The cache of programs knows nothing of these headers.
+    let (folder, mut headers) = (root().join("bench/apps"), DefaultHasher::new());
+    for name in ["app.h", "bare.h"] {
+        fs::read(folder.join(name)).unwrap().hash(&mut headers);
+    }
+    let version = format!("-DHEADER_VERSION={}", headers.finish());
+    Build::new(source).flag(version).flag("-I").flag(folder)
 }
 
 /// Jobs on one node, with a node for each PE, and with both kinds of neighbour.
@@ -46,13 +48,31 @@ fn placements(program: &Program) -> [Job; 4] {
 fn applications_pass_their_checks() {
     requires!("libfabric");
     for (name, arguments, _) in APPS {
-        let program = build(&root().join(format!("bench/apps/{name}.c")));
+        let program = build(&root().join(format!("bench/apps/{name}.c"))).compile();
         for job in placements(&program).into_iter().chain([program.job(1)]) {
             let outcome = job.args(arguments).run();
             outcome.assert_success().assert_stdout_contains(name);
         }
         let outcome = program.job(2).arg("8x").run();
         outcome.assert_status(2).assert_stderr_count("usage: ", 1);
+    }
+}
+
+#[test]
+fn applications_pass_their_checks_on_bare_instructions() {
+    for (name, arguments, _) in APPS {
+        let build = build(&root().join(format!("bench/apps/{name}.c")));
+        let program = build.flags(["-include", "bare.h"]).compile();
+        let outcome = program.job(3).args(arguments).run();
+        outcome.assert_success().assert_stdout_contains(name);
+        let imports = Job::command("nm").arg("-u").arg(&program).run();
+        let communicates = |routine| imports.stdout.contains(routine);
+        let is_bare = !["_put", "_atomic_set", "_atomic_xor"]
+            .into_iter()
+            .any(communicates);
+        imports
+            .assert_success()
+            .assert(is_bare, "no call to move data");
     }
 }
 
@@ -64,7 +84,7 @@ fn applications_notice_lost_data() {
         assert!(text.contains(right), "{name} has changed");
         let file = folder.path().join(format!("{name}.c"));
         fs::write(&file, text.replace(right, wrong)).unwrap();
-        let outcome = build(&file).job(2).args(arguments).run();
+        let outcome = build(&file).compile().job(2).args(arguments).run();
         outcome.assert_status(1).assert_stderr_contains(" wrong");
     }
 }

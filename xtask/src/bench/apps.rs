@@ -55,25 +55,36 @@ fn compare(setting: Setting, apps: &[App], options: &Options) -> Result<bool> {
     let pes = options.pes().unwrap_or(2);
     let apps: Vec<_> = apps.iter().filter(|app| options.wants(app.name)).collect();
     let implementations = setting.implementations(pes, options)?;
-    let contenders = (implementations.iter())
-        .map(|implementation| contender(implementation, pes, &apps))
+    let mut contenders = (implementations.iter())
+        .map(|it| contender(&it.name, it, &[], pes, &apps))
         .collect::<Result<Vec<_>>>()?;
+    if let Setting::Node = setting {
+        let bare = ["-include", "bench/apps/bare.h"];
+        contenders.push(contender("bare", &implementations[0], &bare, pes, &apps)?);
+    }
     let timings = interleave(&contenders, options)?;
-    let mut table = Table::comparing(&format!("µs, {pes} PEs"), &timings);
+    let (timings, floor) = timings.split_at(implementations.len());
+    let mut table = Table::comparing(&format!("µs, {pes} PEs"), timings);
     for app in &apps {
-        table.speed_up(app.name, &timings, Goal::AtLeast(app.speed_up));
+        table.speed_up(app.name, timings, Goal::AtLeast(app.speed_up));
+        let bare = floor.first().and_then(|floor| floor.median(app.name));
+        if let Some((ours, bare)) = timings[0].median(app.name).zip(bare) {
+            println!("  {:.2} times the floor of bare instructions", ours / bare);
+        }
     }
     Ok(table.finish())
 }
 
 fn contender<'a>(
+    name: &str,
     implementation: &'a Implementation,
+    flags: &[&str],
     pes: usize,
     apps: &'a [&App],
 ) -> Result<Contender<'a>> {
-    let compile = |app: &&App| implementation.compile(&format!("bench/apps/{}.c", app.name), &[]);
+    let compile = |app: &&App| implementation.compile(&format!("bench/apps/{}.c", app.name), flags);
     let programs = apps.iter().map(compile).collect::<Result<Vec<_>>>()?;
-    Ok(Contender::new(&implementation.name, move || {
+    Ok(Contender::new(name, move || {
         (apps.iter().zip(&programs))
             .map(|(app, program)| implementation.launch(pes, program, app.arguments))
             .collect()
