@@ -21,6 +21,7 @@ pub use context::{hold_handlers, is_in_handler, release_handlers};
 pub(crate) use post::{Post, current, resume, suspend};
 pub use record::{MAX_ARGUMENTS, MAX_PAYLOAD, Message};
 
+use crate::check;
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, locked};
 use crate::observe::observed;
@@ -153,16 +154,26 @@ impl Delivery<'_> {
     pub fn reply(&mut self, message: &Message) -> Result<()> {
         self.check_reply()?;
         message.check()?;
+        if self.is_checked() {
+            check::before_answer();
+        }
         match std::mem::replace(&mut self.answer, Answer::Given) {
             Answer::Open(way) => way.send(message),
             _ => Ok(()),
         }
     }
 
+    /// Lower numbers are the library's own or GASNet's, which the checker does not follow.
+    #[inline(always)]
+    fn is_checked(&self) -> bool {
+        check::is_on() && self.record.handler() >= numbers::SHMEMX.start
+    }
+
     #[inline(always)]
     fn run(&mut self) -> Result<()> {
         let number = self.record.handler();
         match HANDLERS.get(usize::from(number)).and_then(OnceLock::get) {
+            Some(handler) if self.is_checked() => check::around_handler(|| handler(self)),
             Some(handler) => handler(self),
             None => self.refuse(number),
         }

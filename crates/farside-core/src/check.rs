@@ -3,12 +3,14 @@
 mod addresses;
 mod buffers;
 mod collectives;
+mod handlers;
 mod plain;
 mod recorder;
 pub(crate) mod threads;
 mod tickets;
 mod transfers;
 
+pub(crate) use handlers::{around_handler, before_answer};
 pub(crate) use recorder::stop;
 pub(crate) use tickets::serve;
 
@@ -66,7 +68,7 @@ impl Tool for Checker {
         plain::flush();
         record(|recorder| recorder.before(call, event));
         let outcome = perform()?;
-        // Handlers of active messages may have run.
+        // Another thread of this timeline may have run.
         plain::flush();
         record(|recorder| recorder.after(call, event, outcome));
         Ok(())
@@ -104,8 +106,7 @@ impl Recorder {
             Event::Start {
                 completes: true, ..
             } => self.quiet(call.site, Some(call.context), None),
-            // A handler's reply is a message too.
-            Event::Send { .. } | Event::Receive { .. } => self.release_to_messages(call.site),
+            Event::Send { .. } | Event::Receive { .. } => self.release_to_messages(),
             _ => {}
         }
     }
@@ -139,9 +140,7 @@ impl Recorder {
             }
             Event::Start { gathering, .. } => self.start(call.site, gathering, outcome),
             Event::Finish { gathering, number } => self.finish(call.site, gathering, number),
-            Event::Receive { blocks } if blocks || outcome == 1 => {
-                self.acquire_from_messages(call.site)
-            }
+            Event::Receive { blocks } if blocks || outcome == 1 => self.acquire_from_messages(),
             _ => {}
         }
     }

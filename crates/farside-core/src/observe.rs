@@ -126,6 +126,15 @@ pub(crate) fn unobserved<T>(body: impl FnOnce() -> T) -> T {
     outcome
 }
 
+/// Runs a callback so that its calls raise events, and leaves the call around it as it was.
+pub(crate) fn as_the_programs<T>(callback: impl FnOnce() -> T) -> T {
+    let (call, was_inside) = (CALL.take(), IS_INSIDE.replace(false));
+    let outcome = callback();
+    CALL.set(call);
+    IS_INSIDE.set(was_inside);
+    outcome
+}
+
 /// What an operation gives.
 pub(crate) trait Outcome {
     const NONE: Self;

@@ -3,6 +3,7 @@
 
 use super::buffers::Buffers;
 use super::{addresses, tickets, timeline};
+use crate::active;
 use crate::error::{Error, Result};
 use crate::handles::Handle;
 use crate::lifecycle::locked;
@@ -58,7 +59,7 @@ pub(super) fn is_open() -> bool {
     IS_OPEN.load(Relaxed) && !crate::fork::is_child()
 }
 
-/// Whether this thread is recording already, and has been interrupted by some handler.
+/// Whether this thread is recording already, and has been interrupted by a signal's handler.
 pub(super) fn is_busy() -> bool {
     IS_BUSY.get()
 }
@@ -73,7 +74,10 @@ pub(super) fn record(body: impl FnOnce(&mut Recorder)) {
             recorder.stop(CRASH);
         }
         if !recorder.has_stopped {
+            // A ticket may be waited for, and a handler that ran meanwhile could record nothing.
+            active::hold_handlers();
             body(recorder);
+            active::release_handlers();
         }
     }
     IS_BUSY.set(false);
@@ -183,17 +187,19 @@ impl Recorder {
     }
 
     /// Messages are not matched with their receivers, so each counts as reaching all of them.
-    pub fn release_to_messages(&mut self, site: &Site) {
+    pub fn release_to_messages(&mut self) {
         if self.idle_sender != Some(timeline()) {
             let ticket = self.ticket(0);
-            self.step(site, Action::Release(Gate::Messages, Some(ticket)));
+            let release = Action::Release(Gate::Messages, Some(ticket));
+            self.step_of(timeline(), None, release);
             self.idle_sender = Some(timeline());
         }
     }
 
-    pub fn acquire_from_messages(&mut self, site: &Site) {
+    pub fn acquire_from_messages(&mut self) {
         let (ticket, idle_sender) = (self.ticket(0), self.idle_sender);
-        self.step(site, Action::Acquire(Gate::Messages, Some(ticket)));
+        let acquire = Action::Acquire(Gate::Messages, Some(ticket));
+        self.step_of(timeline(), None, acquire);
         self.idle_sender = idle_sender;
     }
 }
