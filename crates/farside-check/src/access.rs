@@ -66,7 +66,7 @@ pub struct Access {
 pub struct Message {
     pub clock: Arc<Clock>,
     /// The thread's last put to the same PE on each context, if nothing orders it before this.
-    pub overtakes: Vec<(Step, Extent)>,
+    pub overtakes: Vec<(Step, Extent, Route)>,
     pub sightings: Vec<Sighting>,
 }
 
@@ -103,6 +103,12 @@ impl Access {
                 .message
                 .iter()
                 .any(|it| it.sightings.iter().any(is_seen))
+    }
+
+    /// Whether a wait that sees it could still take a put for arrived that has not.
+    pub fn may_overtake(&self, known: Knowledge) -> bool {
+        let mut puts = self.message.iter().flat_map(|it| &it.overtakes);
+        puts.any(|(put, _, route)| !route.is_complete(known, put.time))
     }
 
     /// The first bytes that this and a `later` one may use at once, given what that one knows.

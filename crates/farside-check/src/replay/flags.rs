@@ -68,7 +68,7 @@ impl Replay {
         clock.trim(&self.floor);
         self.thread(step).clock = Arc::new(clock);
         self.dismiss_suspicions(step, &words);
-        for (flag, (put, extent)) in overtaken {
+        for (flag, (put, extent, _)) in overtaken {
             self.suspect(flag, put, extent);
         }
     }

@@ -45,7 +45,9 @@ impl Replay {
             clock: &Clock::default(),
             own: None,
         };
-        let is_live = |access: &Access| !access.is_over(common, &access.extent.span());
+        let is_live = |access: &Access| {
+            !access.is_over(common, &access.extent.span()) || access.may_overtake(common)
+        };
         let shadows = self
             .pes
             .iter_mut()

@@ -83,7 +83,7 @@ impl Replay {
             puts.retain(|(put, _, its)| !its.is_complete(known, put.time));
             let unordered = (puts.iter())
                 .filter(|(put, _, its)| !its.is_fenced(route.context, known, put.time));
-            overtakes.extend(unordered.map(|&(put, extent, _)| (put, extent)));
+            overtakes.extend(unordered.copied());
         }
         Box::new(Message {
             clock: thread.clock.clone(),
