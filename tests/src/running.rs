@@ -2,6 +2,7 @@
 
 use crate::{Outcome, usage};
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -175,8 +176,10 @@ impl Running {
     #[track_caller]
     fn fail(&self, problem: &str) -> ! {
         let output = crate::outcome::transcript(&self.stdout(), &self.stderr());
-        let family = usage::family(self.pid()).into_iter().take(MOST_DESCRIBED);
-        let threads: String = family.map(usage::scheduling).collect();
+        let mut processes = BTreeSet::from_iter(usage::family(self.pid()));
+        processes.extend(usage::group(self.pid()));
+        let described = processes.into_iter().take(MOST_DESCRIBED);
+        let threads: String = described.map(usage::scheduling).collect();
         let command = &self.description;
         panic!("{problem}\ncommand: {command}\n--- threads\n{threads}{output}");
     }
@@ -197,12 +200,12 @@ mod tests {
 
     #[test]
     fn a_timeout_says_what_each_process_is_doing() {
-        let job = Job::command("sh").args(["-c", "sleep 600 & echo started; wait"]);
-        let mut running = job.spawn();
+        let job = Job::command("sh").args(["-c", "(sleep 600 &); echo started; read line"]);
+        let mut running = job.open_stdin().spawn();
         running.wait_for_stdout("started", 1);
-        running.wait_until("its child to sleep", |job| {
-            let mut family = crate::usage::family(job.pid()).into_iter();
-            family.any(|process| crate::usage::scheduling(process).contains(" sleep: "))
+        running.wait_until("its orphan to sleep", |job| {
+            let mut group = crate::usage::group(job.pid());
+            group.any(|process| crate::usage::scheduling(process).contains(" sleep: "))
         });
         running.timeout = std::time::Duration::ZERO;
         let wait = std::panic::AssertUnwindSafe(|| drop(running.wait()));

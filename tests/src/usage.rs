@@ -65,11 +65,22 @@ pub fn of(process: u32) -> [(Quantity, u64); 5] {
     ]
 }
 
+fn processes() -> impl Iterator<Item = u32> {
+    let all = fs::read_dir("/proc").expect("/proc is mounted").flatten();
+    all.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+/// The process group that `leader` began, which keeps its orphans.
+pub fn group(leader: u32) -> impl Iterator<Item = u32> {
+    // SAFETY: the call only takes a number. A kernel thread's group is 0, which rustix refuses.
+    processes().filter(move |&id| unsafe { libc::getpgid(id as i32) } == leader as i32)
+}
+
 /// `ancestor` and all its descendants, zombies included.
 pub fn family(ancestor: u32) -> Vec<u32> {
-    let all = fs::read_dir("/proc").expect("/proc is mounted").flatten();
-    let all = all.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let parents: Vec<(u32, u64)> = all.map(|id| (id, field(id, "status", "PPid:"))).collect();
+    let parents: Vec<(u32, u64)> = processes()
+        .map(|id| (id, field(id, "status", "PPid:")))
+        .collect();
     let (mut family, mut next) = (vec![ancestor], 0);
     while let Some(&parent) = family.get(next) {
         let children = parents.iter().filter(|(_, its)| *its == parent.into());
