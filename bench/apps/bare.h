@@ -1,6 +1,6 @@
 /* The floor of an application on one node. Compiled with `-include` of this, it communicates by bare
- * stores, atomic instructions and memcpy, with no check and no call. The library is left to start
- * it, allocate and synchronize. */
+ * stores, atomic instructions and memcpy, with no check. The library is left to start it, allocate
+ * and run the collectives. */
 #ifndef BARE_H
 #define BARE_H
 
@@ -31,6 +31,9 @@ static inline void xor_word(unsigned long *word, unsigned long value) {
 
 #define shmem_calloc calloc_and_locate
 #define shmem_ulong_atomic_xor(dest, value, pe) xor_word(copy_on(pe, dest), value)
+/* Its one use is on a global, for each bucket. */
+#define shmem_long_atomic_fetch_add(dest, value, pe)                                               \
+    __atomic_fetch_add((long *)shmem_ptr(dest, pe), value, __ATOMIC_RELAXED)
 #define shmem_int_atomic_set(dest, value, pe) (*(volatile int *)copy_on(pe, dest) = (value))
 #define COPY(dest, source, count, pe) memcpy(copy_on(pe, dest), source, (count) * sizeof *(dest))
 #define shmem_int_put_nbi COPY

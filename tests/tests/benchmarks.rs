@@ -67,9 +67,7 @@ fn applications_pass_their_checks_on_bare_instructions() {
         outcome.assert_success().assert_stdout_contains(name);
         let imports = Job::command("nm").arg("-u").arg(&program).run();
         let communicates = |routine| imports.stdout.contains(routine);
-        let is_bare = !["_put", "_atomic_set", "_atomic_xor"]
-            .into_iter()
-            .any(communicates);
+        let is_bare = !["_put", "_atomic_"].into_iter().any(communicates);
         imports
             .assert_success()
             .assert(is_bare, "no call to move data");
